@@ -1,0 +1,12 @@
+from .errors import InputError as InputError
+from .errors import TooLargeError as TooLargeError
+from .models.base import Agent as Agent
+from .models.base import Model as Model
+from .models.builders import act_first as act_first
+from .models.builders import observe_first as observe_first
+from .models.decpomdp import DecPOMDP as DecPOMDP
+from .models.factored import FactoredAgent as FactoredAgent
+from .models.factored import FactoredModel as FactoredModel
+from .models.knapsack import Budget as Budget
+from .models.knapsack import KnapsackModel as KnapsackModel
+from .models.local import LocalTables as LocalTables

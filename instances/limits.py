@@ -1,0 +1,18 @@
+"""Stated limits on input. Sizes are checked before anything of that size is allocated."""
+
+import math
+
+from instances.errors import TooLargeError
+
+MAX_FILE_BYTES = 200_000_000
+MAX_HORIZON = 10_000
+MAX_AGENTS = 100_000
+MAX_NAMES = 1_000_000
+MAX_TABLE_ENTRIES = 20_000_000
+
+
+def require_within(what: str, size: int, limit: int, advice: str = "") -> None:
+    """Refuse `size` above `limit`. Pass Python integers, which cannot overflow."""
+    if size > limit:
+        shown = f"{size:,}" if size < 10**15 else f"about 10^{round(math.log10(size))}"
+        raise TooLargeError(f"{what}: {shown} is past the limit of {limit:,}" + (advice and f"; {advice}"))

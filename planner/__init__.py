@@ -1,0 +1,6 @@
+"""What should the agents do? Policies, exact planning, learning and verification."""
+
+import lazy_loader
+
+# Names load on first use, so that the command line starts fast. They are listed in __init__.pyi.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

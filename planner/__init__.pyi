@@ -1,0 +1,1 @@
+from .policies.policy import Policy as Policy

@@ -1,0 +1,1 @@
+"""What every engine shares: the planning view, limits and results."""

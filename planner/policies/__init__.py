@@ -1,0 +1,1 @@
+"""Policies as one layered graph per agent."""

@@ -1,0 +1,57 @@
+"""A team's policy together with the model's own names."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from instances.errors import InputError
+from instances.models.base import Agent, Model
+from planner.policies.graph import Graphs, stochastic_graph
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Policy:
+    """One graph per agent. Where agents act first, the first layer has one blank observation."""
+
+    agents: tuple[Agent, ...]
+    observes_first: bool
+    graphs: Graphs
+
+    @classmethod
+    def of(cls, model: Model, graphs: Graphs) -> "Policy":
+        return cls(model.agents, model.observes_first, graphs)
+
+    @classmethod
+    def uniform(cls, model: Model) -> "Policy":
+        """Every action with equal probability."""
+        graphs = tuple(
+            stochastic_graph([np.full((seen, actions), 1 / actions) for seen in seen_by_step(model, m)])
+            for m, actions in enumerate(len(agent.actions) for agent in model.agents)
+        )
+        return cls.of(model, graphs)
+
+    @property
+    def horizon(self) -> int:
+        return len(self.graphs[0])
+
+    @property
+    def memoryless(self) -> bool:
+        return all(len(layer.choice) == 1 for graph in self.graphs for layer in graph)
+
+    def graphs_for(self, model: Model) -> Graphs:
+        """The graphs, once it is clear that they fit `model`."""
+        if len(self.graphs) != len(model.agents):
+            raise InputError(f"the policy has {len(self.graphs)} agents, and the model {len(model.agents)}")
+        if self.horizon != model.horizon:
+            raise InputError(f"the policy has horizon {self.horizon}, and the model {model.horizon}")
+        for m, (graph, agent) in enumerate(zip(self.graphs, model.agents, strict=True)):
+            expected = [(seen, len(agent.actions)) for seen in seen_by_step(model, m)]
+            if [layer.choice.shape[1:] for layer in graph] != expected:
+                raise InputError(f"the policy does not fit the observations and actions of {agent.name}")
+        return self.graphs
+
+
+def seen_by_step(model: Model, agent: int) -> list[int]:
+    """How many observations the agent's layer has at each step."""
+    count = len(model.agents[agent].observations)
+    return [count if model.observes_first else 1] + [count] * (model.horizon - 1)

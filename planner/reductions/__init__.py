@@ -1,0 +1,1 @@
+"""Turn one problem into another, and map the policy back."""

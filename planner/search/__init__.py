@@ -1,0 +1,1 @@
+"""Compiled branch-and-bound searches."""

@@ -1,0 +1,1 @@
+"""Choose an engine for a model and certify its answer."""
