@@ -1,0 +1,1 @@
+"""Planning problems written as mixed-integer programs."""
