@@ -1,0 +1,1 @@
+from .episodes import Episodes as Episodes

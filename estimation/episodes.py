@@ -1,0 +1,90 @@
+"""A batch of episodes as arrays, in the order collected."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from instances.arrays import Floats, Ints
+from instances.models.base import Agent, Model
+from instances.models.factored import FactoredModel
+from instances.models.knapsack import KnapsackModel
+
+MAX_AGENT_STEPS = 100_000_000
+# Fills observations and actions after an episode's early end.
+ABSENT = -1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Episodes:
+    """`observations`, `actions` and `rewards` are `[episode, step, agent]`; `like` gives their names.
+
+    A step's observation comes before its action, or after it where agents act first; such teams
+    have one column of rewards. In a knapsack model the observation is the POMDP's own, and
+    `budgets[episode, step, budget]` is what is left after the step's action; the last step of the
+    horizon spends nothing. Steps from `lengths[episode]` on hold `ABSENT` and no reward.
+    """
+
+    like: Model
+    observations: Ints
+    actions: Ints
+    rewards: Floats
+    budgets: Ints
+    lengths: Ints
+
+    @classmethod
+    def recorded(cls, like: Model, seen: Ints, actions: Ints, rewards: Floats) -> "Episodes":
+        """From an environment's output: `seen[:, 0]` from `reset`, and `seen[:, h + 1]` from step h."""
+        count, horizon = actions.shape[:2]
+        if not isinstance(like, KnapsackModel) or not like.budgets:
+            observations = np.ascontiguousarray(seen[:, :-1] if like.observes_first else seen[:, 1:])
+            no_budgets = np.empty((count, horizon, 0), dtype=np.int32)
+            return cls(like, observations, actions, rewards, no_budgets, np.full(count, horizon, dtype=np.int32))
+        levels = np.indices(like.view_shape, dtype=np.int32).reshape(len(like.view_shape), -1)[1:].T
+        running = levels.all(axis=1).take(seen[:, :-1])
+        return cls(
+            like,
+            np.where(running, seen[:, :-1] // math.prod(like.view_shape[1:]), ABSENT),
+            np.where(running, actions, ABSENT),
+            rewards,
+            levels.take(seen[:, 1:, 0], axis=0),
+            running.sum(axis=(1, 2), dtype=np.int32),
+        )
+
+    @classmethod
+    def joined(cls, batches: Sequence["Episodes"]) -> "Episodes":
+        return cls(batches[0].like, *map(np.concatenate, zip(*(batch.arrays for batch in batches), strict=True)))
+
+    @property
+    def arrays(self) -> tuple[Ints | Floats, ...]:
+        """`Episodes(like, *arrays)` is the same batch."""
+        return self.observations, self.actions, self.rewards, self.budgets, self.lengths
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, chosen: slice | Ints) -> "Episodes":
+        return Episodes(self.like, *(array[chosen] for array in self.arrays))  # type: ignore[arg-type]
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} episodes of {self.like.name}>"
+
+    @property
+    def returns(self) -> Floats:
+        """Each episode's total discounted team reward."""
+        return np.einsum("ehm,h->e", self.rewards, self.like.discount ** np.arange(self.rewards.shape[1]))
+
+    def inputs(self, agent: int) -> Ints:
+        """`[episode, step]`: what drives the agent's own chain, numbered as in its `LocalTables`."""
+        inputs = self.actions[:, :, agent].copy()
+        if isinstance(self.like, FactoredModel):
+            for parent in self.like.agents[agent].parents:
+                inputs *= len(self.like.agents[parent].actions)
+                inputs += self.actions[:, :, parent]
+        return inputs
+
+
+def logged_agents(like: Model) -> tuple[Agent, ...]:
+    """The agents with the observations that episodes record, which leave budgets out."""
+    return (like.agent,) if isinstance(like, KnapsackModel) else like.agents

@@ -1,0 +1,1 @@
+"""Seeded, batched environments: what a learner may touch of a model."""
