@@ -1,5 +1,7 @@
 from .errors import InputError as InputError
 from .errors import TooLargeError as TooLargeError
+from .formats.storage import save as save
+from .loading import load as load
 from .models.base import Agent as Agent
 from .models.base import Model as Model
 from .models.builders import act_first as act_first

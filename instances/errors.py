@@ -1,7 +1,8 @@
 """Errors that are the user's to fix. The command line prints them as one line and exits 2."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 class InputError(ValueError):
@@ -21,3 +22,12 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     listed = list(by_folded.values())
     shown = ", ".join(listed[:8]) + (", ..." if len(listed) > 8 else "")
     return InputError(f"unknown {kind} {name!r}; expected one of: {shown}")
+
+
+@contextlib.contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Put `place`, such as a file's path, in front of the cause of any `InputError` in the block."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{place}: {error}") from error

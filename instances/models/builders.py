@@ -1,7 +1,7 @@
 """Build a `DecPOMDP` from dense arrays. A table with one more leading axis differs by step."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,17 +36,7 @@ def observe_first(
     `transition[a_1]..[a_n][s][s']`, `emissions[m][s][o]` and `rewards[m][o]`.
     """
     team, start = _team(agents, actions, observations), checks.numbers("initial", initial)
-    if not len(emissions) == len(rewards) == len(team):
-        raise InputError(f"each of the {len(team)} agents needs one emission and one reward")
-    seen, earned = [], []
-    for agent, emission, reward in zip(team, emissions, rewards, strict=True):
-        count = len(agent.observations)
-        seen.append(checks.by_step(f"the emission of {agent.name}", emission, (start.size, count)))
-        earned.append(checks.by_step(f"the reward of {agent.name}", reward, (count,)))
-    signals = tuple(
-        StateSignals(tuple(at_step(e, step) for e in seen), tuple(at_step(r, step) for r in earned))
-        for step in range(_steps([*seen, *earned]))
-    )
+    signals = state_signals(team, start.size, emissions, rewards)
     return _model(team, states, start, transition, signals, horizon, discount, name)
 
 
@@ -77,14 +67,31 @@ def act_first(
     earned = checks.by_step("the reward", reward, (*rows, start.size, *counts) if by_outcome else rows)
 
     def signals_at(step: int) -> ActionSignals:
-        emitted = csr_array(_state_major(at_step(seen, step), rows))
-        table = _state_major(at_step(earned, step), rows)
+        emitted = csr_array(state_major(at_step(seen, step), rows))
+        table = state_major(at_step(earned, step), rows)
         if by_outcome:
             return ActionSignals(emitted, np.zeros(len(table)).reshape(start.size, -1), csr_array(table))
         return ActionSignals(emitted, table.reshape(start.size, -1))
 
-    signals = tuple(signals_at(step) for step in range(_steps([seen, earned])))
+    signals = tuple(signals_at(step) for step in range(common_steps([seen, earned])))
     return _model(team, states, start, transition, signals, horizon, discount, name)
+
+
+def state_signals(
+    team: Sequence[Agent], states: int, emissions: Sequence[ArrayLike], rewards: Sequence[ArrayLike]
+) -> tuple[StateSignals, ...]:
+    """From each agent's emission and reward, shared or by step."""
+    if not len(emissions) == len(rewards) == len(team):
+        raise InputError(f"each of the {len(team)} agents needs one emission and one reward")
+    seen, earned = [], []
+    for agent, emission, reward in zip(team, emissions, rewards, strict=True):
+        count = len(agent.observations)
+        seen.append(checks.by_step(f"the emission of {agent.name}", emission, (states, count)))
+        earned.append(checks.by_step(f"the reward of {agent.name}", reward, (count,)))
+    return tuple(
+        StateSignals(tuple(at_step(e, step) for e in seen), tuple(at_step(r, step) for r in earned))
+        for step in range(common_steps([*seen, *earned]))
+    )
 
 
 def labelled(what: str, labels: Labels) -> checks.Names:
@@ -104,14 +111,15 @@ def _team(names: Sequence[str] | None, actions: Sequence[Labels], observations: 
     )
 
 
-def _steps(tables: Sequence[Floats]) -> int:
+def common_steps(tables: Sequence[Sized]) -> int:
+    """The number of steps of tables that are each shared or given by step."""
     steps = max(len(table) for table in tables)
     for table in tables:
         checks.require_steps("an emission or reward", len(table), steps)
     return steps
 
 
-def _state_major(table: Floats, rows: tuple[int, ...]) -> Floats:
+def state_major(table: Floats, rows: tuple[int, ...]) -> Floats:
     """`table[a_1]..[a_n][s]...` as a matrix with one row per (s, joint action)."""
     return table.reshape(math.prod(rows[:-1]), rows[-1], -1).swapaxes(0, 1).reshape(math.prod(rows), -1)
 
@@ -135,6 +143,6 @@ def _model(
         agents=team,
         states=checks.names_for("states", states, initial.size),
         initial=initial,
-        transitions=tuple(csr_array(_state_major(table, rows)) for table in moves),
+        transitions=tuple(csr_array(state_major(table, rows)) for table in moves),
         signals=signals,
     )

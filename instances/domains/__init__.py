@@ -1,0 +1,1 @@
+"""Built-in models, written from the definitions of their domains."""

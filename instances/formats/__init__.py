@@ -1,0 +1,1 @@
+"""Model files: the .dpomdp and .pomdp text formats, and our own JSON."""

@@ -1,0 +1,1 @@
+"""The .dpomdp and .pomdp formats, which share one grammar."""
