@@ -81,7 +81,7 @@ def _stage(step: Step, before: _Stage | None, actions: tuple[int, ...], length: 
     windows, views = [], []
     for m, count in enumerate(step.observation_counts):
         pairs = nodes[emitted.row, m] * count + step.observations[emitted.col, m]
-        window = _window(pairs, before and before.windows[m], actions[m], count, length)
+        window = _window(pairs, before.windows[m] if before else None, actions[m], count, length)
         windows.append(window)
         views.append(window.view_of.ravel()[pairs])
     counts = tuple(len(window.kept_of) for window in windows)
