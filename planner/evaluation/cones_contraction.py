@@ -10,7 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numba import njit
@@ -24,7 +24,7 @@ _WORTH_SEARCHING = 50_000
 _MAX_SEARCHED_TENSORS = 400
 _VECTOR_WIDTH = 16
 
-Axes: TypeAlias = tuple[Hashable, ...]
+Axes: TypeAlias = tuple[Any, ...]
 # Pairs of tensors to multiply; each product takes the next free number.
 Path: TypeAlias = Sequence[Sequence[int]]
 
