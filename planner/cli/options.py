@@ -1,5 +1,7 @@
 """Options and output that the commands share."""
 
+from __future__ import annotations
+
 import json
 import math
 from collections.abc import Callable, Mapping
@@ -7,10 +9,12 @@ from typing import Any, TypeVar
 
 import click
 
+import instances
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-class _MemoryType(click.ParamType):
+class MemoryType(click.ParamType):
     name = "N|full"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int | str:
@@ -38,10 +42,14 @@ model_argument = click.argument("source", metavar="MODEL")
 horizon_option = click.option("--horizon", "-H", type=int, help="Number of steps.  [default: the model's]")
 discount_option = click.option("--discount", type=float, help="Discount per step.  [default: the model's]")
 memory_option = click.option(
-    "--memory", type=_MemoryType(), default="0", show_default=True, help="Past steps that an agent remembers."
+    "--memory", type=MemoryType(), default="0", show_default=True, help="Past steps that an agent remembers."
 )
 seed_option = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Random seed.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+def heading(model: instances.Model) -> str:
+    return f"{model.name}: horizon {model.horizon}, discount {model.discount:g}"
 
 
 def emit(as_json: bool, record: Mapping[str, Any], text: Callable[[], str]) -> None:

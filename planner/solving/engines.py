@@ -1,0 +1,51 @@
+"""Which engine takes which problem. Engines are imported on use, as each brings its own libraries."""
+
+from instances.errors import InputError, unknown_name
+from instances.models.base import Model
+from instances.models.factored import FactoredModel
+from planner.core.answer import Answer, Memory
+from planner.core.control import Control
+from planner.core.process import Process
+from planner.reductions.views import process_of
+from planner.reductions.windows import windowed
+
+ENGINES = ("auto", "search", "mip")
+
+
+def checked_engine(engine: str, solver: str | None) -> str:
+    """Naming a solver asks for the MIP engine."""
+    if engine not in ENGINES:
+        raise unknown_name("engine", engine, ENGINES)
+    if solver is not None and engine == "search":
+        raise InputError("a solver applies to the MIP engine only; drop one of the two options")
+    return engine if solver is None else "mip"
+
+
+def model_answer(model: Model, memory: Memory, engine: str, control: Control, solver: str | None = None) -> Answer:
+    if isinstance(model, FactoredModel):
+        from planner.factored.engines import factored_answer
+
+        return factored_answer(model, memory, engine, control, solver)
+    return process_answer(process_of(model), memory, engine, control, solver)
+
+
+def process_answer(
+    process: Process, memory: Memory, engine: str, control: Control, solver: str | None = None
+) -> Answer:
+    if memory != "full" and memory > 0:
+        if memory >= process.horizon - 1:
+            return process_answer(process, "full", engine, control, solver)
+        reduction = windowed(process, memory)
+        answer = process_answer(reduction.process, 0, engine, control, solver)
+        return Answer(reduction.invert(answer.graphs), answer.upper_bound, answer.engine)
+    if engine == "mip":
+        from planner.formulations.engine import mip_answer
+
+        return mip_answer(process, memory, control, solver)
+    if memory == "full":
+        from planner.search.history.engine import history_answer
+
+        return history_answer(process, control)
+    from planner.search.memoryless.engine import memoryless_answer
+
+    return memoryless_answer(process, control)
