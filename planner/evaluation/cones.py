@@ -9,12 +9,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from instances.arrays import Floats, Ints
 from instances.limits import require_within
 from instances.models.factored import FactoredModel
 from instances.models.local import LocalTables
+from planner.core.kernels import compiled
 from planner.evaluation.cones_contraction import MAX_WORK_ENTRIES, backward, forward, load
 from planner.evaluation.cones_network import Chain
 from planner.evaluation.cones_team import Cone, Team
@@ -134,7 +134,7 @@ def _tape(cones: Sequence[Cone]) -> Tape:
     )
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def shares(tape: Tape, agents: Ints, numbers: Floats) -> Floats:
     values = np.empty(len(agents))
     for i in range(len(agents)):
@@ -145,7 +145,7 @@ def shares(tape: Tape, agents: Ints, numbers: Floats) -> Floats:
     return values
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def add_gradient(tape: Tape, agents: Ints, numbers: Floats, gradient: Floats) -> float:
     """Add to `gradient` the derivative of these agents' shares, and return their sum."""
     value, slopes = 0.0, tape.slopes

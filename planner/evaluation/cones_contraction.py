@@ -16,6 +16,7 @@ import numpy as np
 from numba import njit
 
 from instances.arrays import Floats, Ints
+from planner.core.kernels import compiled
 
 MAX_WORK_ENTRIES = 40_000_000
 MAX_MULTIPLICATIONS = 4_000_000_000
@@ -152,7 +153,7 @@ def _laid_out(
     return Contraction(np.array(table), offsets, inputs, int(starts[-1]), multiplications, axes[-1], shape)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def fill_offsets(offsets: Ints, lengths: Ints, strides: Ints) -> int:
     """Write the offset of every index over axes with these lengths and strides, row-major; return how many."""
     offsets[0], count = 0, 1
@@ -164,7 +165,7 @@ def fill_offsets(offsets: Ints, lengths: Ints, strides: Ints) -> int:
     return count
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _fill_groups(offsets: Ints, lengths: Ints, strides: Ints, ends: Ints) -> None:
     filled = 0
     for group in range(len(ends) - 1):
@@ -172,7 +173,7 @@ def _fill_groups(offsets: Ints, lengths: Ints, strides: Ints, ends: Ints) -> Non
         filled += fill_offsets(offsets[filled:], lengths[first:end], strides[first:end])
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def load(numbers: Floats, addresses: Ints, sizes: Ints, work: Floats) -> None:
     """Copy each input from its address in `numbers` to the start of `work`."""
     filled = 0
@@ -182,7 +183,7 @@ def load(numbers: Floats, addresses: Ints, sizes: Ints, work: Floats) -> None:
         filled += sizes[slot]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def forward(products: Ints, offsets: Ints, work: Floats) -> int:
     """Run the products, and return where in `work` the result starts."""
     for p in range(len(products)):
@@ -237,7 +238,7 @@ def _wide_product(product: Ints, offsets: Ints, work: Floats) -> None:
                         work[at + np.uint64(j)] += factor * packed[k, j]
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def backward(products: Ints, offsets: Ints, work: Floats, slopes: Floats) -> None:
     """After `forward` to a single number, fill `slopes` with its derivative in each entry of `work`."""
     end = products[-1, _RESULT]

@@ -11,15 +11,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from instances.arrays import Floats, Ints
 from planner.core.control import Control
-from planner.evaluation.cones_contraction import fill_offsets
-from planner.factored.sums import Scope, StoppedError, scope_size, sweep_order, tables_by_variable
+from planner.core.kernels import compiled
+from planner.factored.broadcast import spread, strides_along
+from planner.factored.sums import Scope, require_running, scope_size, sweep_order, tables_by_variable
 
 MAX_BUCKET_ENTRIES = 2**25
-_BLOCK = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +54,9 @@ class Elimination:
         choices = []
         for number, bucket in enumerate(self.buckets, len(tables)):
             for place, source in enumerate(bucket.sources):
-                if control and control.stopped:
-                    raise StoppedError
+                require_running(control)
                 table = results.pop(source) if source >= len(tables) else tables[source]
-                _accumulate(space, table.ravel(), bucket.lengths, bucket.strides[place], place == 0)
+                spread(space, table.ravel(), bucket.lengths, bucket.strides[place], place == 0)
             results[number], chosen = _maximised(space, bucket.rows, bucket.columns)
             choices.append(chosen.astype(np.min_scalar_type(bucket.rows - 1)))
         return float(results.popitem()[1][0]), self._assignment(choices)
@@ -139,12 +137,7 @@ def _planned(sizes: Sequence[int], given: Sequence[Scope], order: Sequence[int])
 def _bucket(
     sizes: Sequence[int], scopes: Sequence[Scope], sources: Sequence[int], removed: Scope, kept: Scope
 ) -> _Bucket:
-    strides = []
-    for t in sources:
-        own, stride = {}, 1
-        for v in scopes[t][::-1]:
-            own[v], stride = stride, stride * sizes[v]
-        strides.append([own.get(v, 0) for v in removed + kept])
+    strides = [strides_along(sizes, scopes[t], removed + kept) for t in sources]
     lengths = np.array([sizes[v] for v in removed + kept], dtype=np.int64)
     rows, columns = scope_size(sizes, removed), scope_size(sizes, kept)
     return _Bucket(removed, kept, lengths, tuple(sources), np.array(strides, dtype=np.int64), rows, columns)
@@ -160,29 +153,7 @@ def _held_bytes(buckets: Sequence[_Bucket], tables: int) -> int:
     return peak
 
 
-@njit(cache=True, nogil=True)
-def _accumulate(total: Floats, table: Floats, lengths: Ints, strides: Ints, first: bool) -> None:
-    """Add `table`, broadcast by `strides`, to the start of `total`; or copy it there if it is the `first`."""
-    split, block, blocks = len(lengths), 1, 1
-    while split > 0 and block < _BLOCK:
-        split -= 1
-        block *= lengths[split]
-    for axis in range(split):
-        blocks *= lengths[axis]
-    inner, outer = np.empty(block, np.int64), np.empty(blocks, np.int64)
-    fill_offsets(inner, lengths[split:], strides[split:])
-    fill_offsets(outer, lengths[:split], strides[:split])
-    for i in range(blocks):
-        at, start = np.uint64(i * block), outer[i]
-        if first:
-            for j in range(block):
-                total[at + np.uint64(j)] = table[np.uint64(start + inner[j])]
-        else:
-            for j in range(block):
-                total[at + np.uint64(j)] += table[np.uint64(start + inner[j])]
-
-
-@njit(cache=True, nogil=True)
+@compiled
 def _maximised(total: Floats, rows: int, columns: int) -> tuple[Floats, Ints]:
     best, chosen = np.full(columns, -np.inf), np.zeros(columns, np.int32)
     for row in range(rows):

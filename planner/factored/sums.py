@@ -2,19 +2,28 @@
 
 import heapq
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from instances.arrays import Floats, Ints
+from planner.core.control import Control
 
 Scope: TypeAlias = tuple[int, ...]
+
+# How many of the latest tables over a variable are tried as partners, beside the first.
+_RECENT = 6
 
 
 class StoppedError(Exception):
     """A limit or Ctrl-C ended a computation that has no partial result."""
+
+
+def require_running(control: Control | None) -> None:
+    if control and control.stopped:
+        raise StoppedError
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,3 +109,24 @@ def sweep_order(count: int, scopes: Sequence[Scope]) -> list[int]:
         for other in set(touched):
             heapq.heappush(waiting, (-shared[other], other))
     return list(order)
+
+
+def links(count: int, scopes: Sequence[Scope]) -> Iterator[tuple[int, int | None, Scope]]:
+    """(table, earlier table, shared variables), such that the tables over any variable are connected.
+
+    The first table over a variable is listed with that variable alone and no partner, and so is a constant.
+    """
+    earlier: list[list[int]] = [[] for _ in range(count)]
+    for t in sweep_order(count, scopes):
+        scope = set(scopes[t])
+        unlinked = {v for v in scope if earlier[v]}
+        yield from ((t, None, (v,)) for v in scopes[t] if v not in unlinked)
+        if not scope:
+            yield t, None, ()
+        partners = sorted({other for v in unlinked for other in (earlier[v][0], *earlier[v][-_RECENT:])})
+        for partner in sorted(partners, key=lambda other: -len(scope.intersection(scopes[other]))):
+            if unlinked.intersection(scopes[partner]):
+                unlinked.difference_update(scopes[partner])
+                yield t, partner, tuple(v for v in scopes[partner] if v in scope)
+        for v in scope:
+            earlier[v].append(t)
