@@ -1,3 +1,8 @@
+from .environments.foreign import from_pettingzoo as from_pettingzoo
+from .environments.parallel import to_pettingzoo as to_pettingzoo
+from .environments.protocol import Environment as Environment
+from .environments.shape import shape_of as shape_of
+from .environments.simulators import environment as environment
 from .errors import InputError as InputError
 from .errors import TooLargeError as TooLargeError
 from .formats.storage import save as save
