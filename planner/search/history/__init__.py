@@ -1,0 +1,1 @@
+"""Exact search over policies that see their whole own history."""

@@ -1,0 +1,84 @@
+"""Reads the best policy out of the store. An agent's graph has a node for each type of each game it meets."""
+
+import numpy as np
+
+from instances.arrays import Ints
+from planner.core.kernels import hot
+from planner.core.process import Process
+from planner.policies.graph import Graphs, Layer, compacted, deterministic_layer
+from planner.search.calling import by_reference, routine
+from planner.search.history.games import root_of
+from planner.search.history.store import EDGES, FINAL, FRAMES, NONE, Store, take
+from planner.search.history.successors import link_successors
+
+
+@hot
+def list_edges(whole: Store, root: int) -> None:
+    """Follow the best rules from `root`, step by step. The frames serve as the queue of games."""
+    store = by_reference(whole)
+    queue = store.pools[FRAMES]
+    queue.used = store.pools[EDGES].used = 0
+    store.frames[take(queue, 1)].node = root
+    store.games[store.nodes[root].game].mark += 1
+    mark, done = store.games[store.nodes[root].game].mark, 0
+    while done < queue.used:
+        number, done = store.frames[done].node, done + 1
+        if store.nodes[number].stage == FINAL:
+            continue
+        header = link_successors(store, _best_rule(store, number))
+        _add_edges(store, store.nodes[number].game)
+        for place in range(header + 1, header + 1 + store.links[header].target):
+            game = store.games[store.nodes[store.links[place].target].game]
+            if game.mark != mark:
+                store.frames[take(queue, 1)].node, game.mark = store.links[place].target, mark
+    queue.used = 0
+
+
+@routine
+def _best_rule(store: Store, number: int) -> int:
+    game = store.games[store.nodes[number].game]
+    for depth in range(store.nodes[number].depth, game.types):
+        first = number = store.nodes[number].children
+        for child in range(first, first + store.tables.action_counts[store.types[game.first_type + depth].agent]):
+            if store.nodes[child].lower > store.nodes[number].lower:
+                number = child
+    return number
+
+
+@routine
+def _add_edges(store: Store, number: int) -> None:
+    """Reads the draft that `link_successors` has just left."""
+    game, drafts = store.games[number], store.draft_types
+    observations = store.observation_counts[game.step + 1]
+    for member in range(game.types * observations):
+        merged = drafts[member].merged
+        if drafts[merged].number != NONE:
+            following = store.games[store.nodes[drafts[root_of(store, merged)].node].game]
+            edge = store.edges[take(store.pools[EDGES], 1)]
+            edge.step, edge.source, edge.seen = (
+                following.step,
+                game.first_type + member // observations,
+                member % observations,
+            )
+            edge.target = following.first_type + drafts[merged].number
+
+
+def listed_graphs(process: Process, store: Store) -> Graphs:
+    edges = store.edges[: store.pools["used"][EDGES]]
+    owners, actions = store.types["agent"][edges["source"]], store.types["action"]
+    graphs = []
+    for agent, count in enumerate(process.action_counts):
+        own = edges[owners == agent]
+        steps = np.split(own, np.searchsorted(own["step"], np.arange(1, process.horizon)))
+        layers: list[Layer] = []
+        following: Ints = np.zeros(0, dtype=np.int32)
+        for step, listed in zip(process.steps[::-1], steps[::-1], strict=True):
+            sources, first, rows = np.unique(listed["source"], return_index=True, return_inverse=True)
+            # An observation that cannot occur is treated like the first that can.
+            targets = np.repeat(listed["target"][first, None], step.observation_counts[agent], axis=1)
+            targets[rows, listed["seen"]] = listed["target"]
+            successors = np.minimum(np.searchsorted(following, targets), max(len(following) - 1, 0))
+            layers.append(deterministic_layer(actions[targets], count, successors))
+            following = sources
+        graphs.append(compacted(tuple(layers[::-1])))
+    return tuple(graphs)

@@ -1,0 +1,177 @@
+"""Everything the search knows, in flat pools that compiled code fills and Python enlarges.
+
+A *belief* is the distribution over states after one joint history. A *game* is the team's position
+before it acts at one step: each agent has one of its *types* (a class of its own histories), and each
+*cell* is a combination of types with its probability and belief. A *node* is a game whose first
+types have been given actions; it bounds the best reward from there on. Games have probability 1,
+and rewards are discounted to step 0.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from instances.arrays import Floats, Ints
+from planner.core.kernels import hot
+from planner.search.calling import routine
+from planner.search.tables import Tables
+
+NONE = -1
+
+
+def _record(**fields: str) -> np.dtype:
+    return np.dtype(list(fields.items()), align=True)
+
+
+# A weighted number. A list of terms that has a header keeps its length in the header's `target`.
+TERM = _record(weight="f8", target="i4", label="i4")
+BELIEF = _record(upper="f8", step="i4", first="i4", size="i4", moves="i4", node="i4")
+GAME = _record(step="i4", first_cell="i4", cells="i4", first_member="i4", first_type="i4", types="i4", mark="i4")
+# `history` packs the latest observations; `skipped` has a bit for each dominated action.
+TYPE = _record(history="i8", skipped="i8", agent="i4", action="i4")
+NODE = _record(upper="f8", lower="f8", game="i4", depth="i4", parent="i4", children="i4", links="i4", stage="i4")
+SLOT = _record(high="i8", low="u4", number="i4")
+FRAME = _record(target="f8", excess="f8", mass="f8", before="f8", node="i8", cursor="i8", shallow="i8")
+DRAFT_TYPE = _record(
+    mass="f8",
+    scale="f8",
+    **dict.fromkeys(("history", "agent", "low", "high", "merged", "root", "cells", "types", "next"), "i8"),
+    **dict.fromkeys(("node", "number"), "i8"),
+)
+EDGE = _record(step="i4", source="i4", seen="i4", target="i4")
+POOL = _record(used="i8", size="i8", wanted="i8")
+
+# What a node is doing: nothing yet; bounding itself by its parts; choosing the next type's action;
+# holding a whole rule; adding up the games that follow its rule; standing for a game of the last step.
+FRESH, RELAXING, BRANCHING, DECIDED, SUMMING, FINAL = range(6)
+
+
+class Store(NamedTuple):
+    beliefs: Any
+    entries: Any  # terms: a belief's states
+    moves: Any  # terms: under a header with the reward, the next beliefs, labelled by signal
+    games: Any
+    cells: Any  # terms: beliefs
+    types: Any  # by agent, then by history
+    nodes: Any
+    links: Any  # terms: under a header with a constant, the nodes that a node adds up
+    numbers: Ints  # a cell's member types; a belief's move for each action; a part's types in the whole
+    frames: Any
+    draft_cells: Any
+    draft_members: Ints
+    draft_types: Any
+    spare_floats: Floats
+    spare_ints: Ints
+    edges: Any  # the policy: from a type, by an observation, to a type of the next step
+    slots: Any  # hash table of beliefs and games
+    pools: Any  # one for each field above
+    tables: Tables
+    action_values: Floats  # [step, state, joint action]: an upper bound
+    discounts: Floats  # [step]
+    observation_counts: Ints  # [step]: the most that any agent has
+    outcomes: Floats  # zero between calls
+    values: Floats  # [joint action]
+    signals: Floats
+    observation_bits: int
+    least_gap: float
+    knobs: Floats
+    stats: Ints
+
+
+BELIEFS, ENTRIES, MOVES, GAMES, CELLS, TYPES, NODES, LINKS, NUMBERS, FRAMES = range(10)
+DRAFT_CELLS, DRAFT_MEMBERS, DRAFT_TYPES, SPARE_FLOATS, SPARE_INTS, EDGES, SLOTS = range(10, 17)
+_KINDS = (BELIEF, TERM, TERM, GAME, TERM, TYPE, NODE, TERM, "i4", FRAME, TERM, "i4", DRAFT_TYPE, "f8", "i8", EDGE)
+_FIRST_SIZE = 1024
+_SMALL_BYTES = 2**22
+_LARGEST_SIZE = 2**31 - 1
+
+
+class PoolFullError(Exception):
+    """Raised before anything is left half done, so that the search can go on in a larger store."""
+
+
+def empty_pools() -> list[Any]:
+    """The leading fields of a `Store`, up to `pools`."""
+    pools = np.zeros(SLOTS + 1, POOL)
+    pools["size"] = _FIRST_SIZE
+    return [*(np.empty(_FIRST_SIZE, kind) for kind in _KINDS), np.zeros(2 * _FIRST_SIZE, SLOT), pools]
+
+
+def used_bytes(store: Store) -> int:
+    counts = np.maximum(store.pools["used"], store.pools["wanted"]).tolist()
+    return sum(count * pool.itemsize for count, pool in zip(counts[:SLOTS], store, strict=False)) + store.slots.nbytes
+
+
+def enlarged(store: Store, max_bytes: int) -> Store | None:
+    """The store with room in the pool that ran out, or None if that would pass `max_bytes`."""
+    full = int(np.argmax(store.pools["wanted"] > store.pools["size"]))
+    old, pool = store[full], store.pools[full]
+    assert isinstance(old, np.ndarray)
+    room = max_bytes - used_bytes(store)
+    if full == SLOTS:
+        size = 2 * len(old) if old.nbytes < _SMALL_BYTES else len(old)
+        if 2 * size * old.itemsize > room:
+            return None
+        new = np.zeros(2 * size, SLOT)
+        _rehash(old, new)
+    else:
+        # Untouched pages cost nothing, so a large pool is copied only once.
+        size = 8 * int(pool["wanted"]) if old.nbytes < _SMALL_BYTES else _LARGEST_SIZE
+        size = min(size, int(pool["wanted"]) + room // old.itemsize, _LARGEST_SIZE)
+        if room <= 0 or size < pool["wanted"]:
+            return None
+        new = np.empty(size, old.dtype)
+        new[: pool["used"]].view(np.uint8)[:] = old[: pool["used"]].view(np.uint8)
+    pool["size"] = size
+    return store._replace(**{store._fields[full]: new})  # type: ignore[arg-type]
+
+
+@routine
+def need(pool: Any, count: int) -> None:
+    if pool.used + count > pool.size:
+        pool.wanted = pool.used + count
+        raise PoolFullError
+
+
+@routine
+def take(pool: Any, count: int) -> int:
+    """The first of `count` new places."""
+    need(pool, count)
+    pool.used += count
+    return pool.used - count
+
+
+@routine
+def put(term: Any, weight: float, target: int, label: int) -> None:
+    term.weight, term.target, term.label = weight, target, label
+
+
+@routine
+def rounded(probability: float) -> int:
+    """Probabilities that agree to 12 decimal places count as equal."""
+    return int(probability * 2.0**41 + 0.5)
+
+
+@routine
+def slot_for(slots: Any, low: int, high: int) -> int:
+    """The fingerprint's slot. Its `number` is 0 if it is new, and otherwise one more than what it names."""
+    low &= 0xFFFFFFFF
+    at = low & (len(slots) - 1)
+    while slots[at].number and (slots[at].high != high or slots[at].low != low):
+        at = (at + 1) & (len(slots) - 1)
+    slots[at].low, slots[at].high = low, high
+    return at
+
+
+@hot
+def _rehash(old: Any, new: Any) -> None:
+    for at in range(len(old)):
+        if old[at].number:
+            new[slot_for(new, old[at].low, old[at].high)].number = old[at].number
+
+
+@routine
+def start_node(node: Any, game: int, depth: int, parent: int, stage: int, upper: float) -> None:
+    node.game, node.depth, node.parent, node.stage = game, depth, parent, stage
+    node.upper, node.lower, node.children, node.links = upper, -math.inf, NONE, NONE
