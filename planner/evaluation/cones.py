@@ -20,7 +20,7 @@ from planner.evaluation.cones_network import Chain
 from planner.evaluation.cones_team import Cone, Team
 from planner.policies.graph import Graph, Graphs
 
-MAX_TEAM_MULTIPLICATIONS = 100_000_000_000
+MAX_TEAM_MULTIPLICATIONS = 30_000_000_000
 
 # The columns of `Tape.cones`.
 _PRODUCTS, _PRODUCTS_END, _OFFSETS, _SIZES, _SIZES_END, _ADDRESSES = range(6)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from instances.arrays import Floats, Ints
+from instances.arrays import Ints
 from planner.core.control import Control
 from planner.factored.broadcast import maximum_onto, spread, strides_along
 from planner.factored.sums import (
@@ -86,7 +86,8 @@ class Dual:
 
     def contenders(self) -> LocalSum:
         """`total` with minus infinity for every entry that no assignment as good as `best` uses."""
-        tables = [np.where(table >= floor, table, -np.inf) for table, floor in zip(self.total.tables, self._floors())]
+        pairs = zip(self.total.tables, self._floors(), strict=True)
+        tables = [np.where(table >= floor, table, -np.inf) for table, floor in pairs]
         return LocalSum(self.total.sizes, self.total.scopes, tables)
 
     def _adopt(self, total: LocalSum) -> None:

@@ -8,6 +8,7 @@ them out. The last action earns nothing and has no variable.
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -15,7 +16,10 @@ from instances.arrays import Floats, Ints
 from instances.limits import MAX_TABLE_ENTRIES, require_within
 from instances.models.factored import FactoredModel
 from planner.core.answer import Memory
-from planner.policies.graph import Graph, Layer
+from planner.policies.graph import Graph, Graphs, Layer
+
+# played[agent][step][view] is an action.
+Played: TypeAlias = list[list[Ints]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +75,10 @@ class RuleSpace:
     def graph(self, played: Sequence[Ints]) -> Graph:
         """From the action for each view at each step."""
         return (*(step.layer(actions) for step, actions in zip(self.steps, played, strict=True)), self.last)
+
+
+def team_graphs(spaces: Sequence[RuleSpace], played: Played) -> Graphs:
+    return tuple(space.graph(own) for space, own in zip(spaces, played, strict=True))
 
 
 def rule_spaces(model: FactoredModel, memory: Memory) -> list[RuleSpace]:

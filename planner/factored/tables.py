@@ -20,7 +20,7 @@ from instances.models.local import LocalTables
 from planner.core.answer import Memory
 from planner.evaluation.cones_network import Chain
 from planner.evaluation.cones_team import Cone, Team
-from planner.factored.rules import RuleSpace, rule_spaces
+from planner.factored.rules import Played, RuleSpace, rule_spaces, team_graphs
 from planner.factored.sums import LazyTables, LocalSum, Scope
 from planner.policies.graph import Graphs
 from planner.programs.program import Keys
@@ -108,14 +108,15 @@ class ValueTables:
 
         return LocalSum(self.sizes, self.scopes, LazyTables(len(self.scopes), table))
 
+    def played(self, assignment: Ints) -> Played:
+        return [
+            [step.played(assignment[at.start : at.stop]) for step, at in zip(space.steps, own, strict=True)]
+            for space, own in zip(self.spaces, self.rule_variables, strict=True)
+        ]
+
     def graphs(self, assignment: Ints) -> Graphs:
         """Agent m's graph has `spaces[m].nodes` nodes, whatever the assignment."""
-        return tuple(
-            space.graph(
-                [step.played(assignment[at.start : at.stop]) for step, at in zip(space.steps, own, strict=True)]
-            )
-            for space, own in zip(self.spaces, self.rule_variables, strict=True)
-        )
+        return team_graphs(self.spaces, self.played(assignment))
 
     def labels(self) -> list[tuple[str, Keys]]:
         """Names for each variable's binaries in an exported program."""
