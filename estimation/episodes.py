@@ -8,10 +8,11 @@ import numpy as np
 
 from instances.arrays import Floats, Ints
 from instances.models.base import Agent, Model
+from instances.models.decpomdp import DecPOMDP, StateSignals
 from instances.models.factored import FactoredModel
 from instances.models.knapsack import KnapsackModel
 
-MAX_AGENT_STEPS = 100_000_000
+MAX_AGENT_STEPS = 50_000_000
 # Fills observations and actions after an episode's early end.
 ABSENT = -1
 
@@ -88,3 +89,22 @@ class Episodes:
 def logged_agents(like: Model) -> tuple[Agent, ...]:
     """The agents with the observations that episodes record, which leave budgets out."""
     return (like.agent,) if isinstance(like, KnapsackModel) else like.agents
+
+
+def reward_tables(like: Model) -> list[Floats]:
+    """Each agent's `reward[step, o]`, for a model that observes first; a shared table has one step."""
+    if isinstance(like, KnapsackModel):
+        return [like.tables.reward]
+    if isinstance(like, FactoredModel):
+        return [agent.tables.reward for agent in like.agents]
+    assert isinstance(like, DecPOMDP)
+    by_step = [signals.rewards for signals in like.signals if isinstance(signals, StateSignals)]
+    return [np.stack(own) for own in zip(*by_step, strict=True)]
+
+
+def stated_rewards(like: Model, observations: Ints) -> Floats:
+    """What a model that observes first pays for `observations[episode, step, agent]`."""
+    rewards = np.empty(observations.shape)
+    for agent, table in enumerate(reward_tables(like)):
+        rewards[:, :, agent] = table[np.arange(like.horizon) % len(table), observations[:, :, agent]]
+    return np.where(observations == ABSENT, 0.0, rewards)

@@ -3,7 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import instances
 import planner
+from estimation import read_log
 from estimation.episodes import ABSENT, Episodes
 from instances.errors import InputError, TooLargeError
 from planner.reductions.flatten import flattened
@@ -66,3 +68,14 @@ def test_bad_requests_are_refused():
         planner.simulate(model, "uniform", 10**12)
     with pytest.raises(InputError, match="agents"):
         planner.simulate(model, planner.Policy.uniform(random_model(0)), 5)
+
+
+def test_the_command_writes_a_log_that_reads_back(decplan, tmp_path):
+    log = tmp_path / "log.csv"
+    result = decplan("simulate", "dectiger", "uniform", "-H", 3, "--episodes", 2000, "--output", log, "--json").json
+    model = instances.load("dectiger", horizon=3)
+    assert log.read_text().startswith("episode,step,agent,observation,action,reward,team_reward\n")
+    assert result["rows"] == len(log.read_text().splitlines()) - 1 == 12_000
+    assert read_log(log, model).returns.mean() == pytest.approx(result["mean_return"])
+    assert abs(result["mean_return"] - planner.evaluate(model, "uniform")) < 4 * result["standard_error"]
+    assert decplan("simulate", "dectiger", "uniform", "-H", 3, "--output", tmp_path / "no" / "log.csv").code == 2

@@ -1,0 +1,1 @@
+"""Episode logs as CSV: one row for each episode, step and agent."""
