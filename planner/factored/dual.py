@@ -14,12 +14,12 @@ import numpy as np
 
 from instances.arrays import Ints
 from planner.core.control import Control
+from planner.core.stopping import require_running
 from planner.factored.broadcast import maximum_onto, spread, strides_along
 from planner.factored.sums import (
     LocalSum,
     links,
     original_values,
-    require_running,
     scope_size,
     sweep_order,
     tables_by_variable,

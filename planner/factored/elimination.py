@@ -15,8 +15,9 @@ import numpy as np
 from instances.arrays import Floats, Ints
 from planner.core.control import Control
 from planner.core.kernels import compiled
+from planner.core.stopping import require_running
 from planner.factored.broadcast import spread, strides_along
-from planner.factored.sums import Scope, require_running, scope_size, sweep_order, tables_by_variable
+from planner.factored.sums import Scope, scope_size, sweep_order, tables_by_variable
 
 MAX_BUCKET_ENTRIES = 2**25
 

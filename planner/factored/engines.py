@@ -19,12 +19,13 @@ from instances.models.factored import FactoredModel
 from planner.core.answer import Answer, Memory
 from planner.core.control import Control
 from planner.core.process import Process
+from planner.core.stopping import StoppedError
 from planner.evaluation.cones import agent_values
 from planner.factored.dual import Dual
 from planner.factored.elimination import Elimination, plan_elimination
 from planner.factored.local import RuleAscent, informed_bound
 from planner.factored.rules import Played, rule_spaces
-from planner.factored.sums import LocalSum, StoppedError, original_values
+from planner.factored.sums import LocalSum, original_values
 from planner.factored.tables import ValueTables
 from planner.policies.graph import Graphs, compacted
 from planner.reductions.flatten import flat_entries, flattened

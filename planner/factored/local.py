@@ -17,11 +17,13 @@ from instances.models.base import at_step
 from instances.models.factored import FactoredModel
 from instances.models.local import LocalTables
 from planner.core.control import Control
+from planner.core.stopping import StoppedError, require_running
 from planner.evaluation.cones import ConeValues, add_gradient
 from planner.factored.rules import Played, RuleSpace, RuleStep, team_graphs
-from planner.factored.sums import StoppedError, require_running
 from planner.policies.graph import Graphs
 
+# A gain below this share of the largest return is rounding.
+ROUNDING = 1e-12
 _MULTIPLICATIONS_BETWEEN_CHECKS = 20_000_000
 
 
@@ -30,6 +32,10 @@ class _Change(NamedTuple):
     agent: int
     step: int
     actions: Ints
+
+
+def largest_return(model: FactoredModel) -> float:
+    return model.horizon * sum(float(abs(agent.tables.reward).max()) for agent in model.agents)
 
 
 def informed_bound(model: FactoredModel) -> float:
@@ -54,7 +60,7 @@ class RuleAscent:
         self.cones = ConeValues(model, [space.nodes for space in spaces])
         pieces = min(self.cones.multiplications // _MULTIPLICATIONS_BETWEEN_CHECKS + 1, len(spaces))
         self._pieces = np.array_split(self.cones.everyone, pieces)
-        self._least_gain = 1e-11 * model.horizon * sum(abs(agent.tables.reward).max() for agent in model.agents)
+        self._least_gain = ROUNDING * largest_return(model)
         self.played: Played = [[np.zeros(step.views, dtype=np.intp) for step in space.steps] for space in spaces]
         self.value = -np.inf
 

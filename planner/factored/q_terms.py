@@ -15,13 +15,13 @@ from instances.models.base import at_step
 from instances.models.factored import FactoredModel
 from instances.models.local import LocalTables
 from planner.evaluation.cones import agent_values
+from planner.policies.given import GivenPolicy, given_graphs
 from planner.policies.graph import Graph, Layer
-from planner.policies.policy import Policy
 
 History = Sequence[Sequence[int | str]]
 
 
-def q_terms(model: FactoredModel, policy: Policy, observations: History, actions: History) -> Floats:
+def q_terms(model: FactoredModel, policy: GivenPolicy, observations: History, actions: History) -> Floats:
     """What each agent can expect from the history's last step on, if `policy` takes over after it.
 
     `observations[step][agent]` and `actions[step][agent]` are names or indices, for the same steps.
@@ -29,7 +29,7 @@ def q_terms(model: FactoredModel, policy: Policy, observations: History, actions
     """
     if not isinstance(model, FactoredModel):
         raise InputError("only a factored model has a Q term for each agent")
-    graphs, steps = policy.graphs_for(model), len(observations)
+    graphs, steps = given_graphs(model, policy), len(observations)
     if not 1 <= steps == len(actions) <= model.horizon:
         raise InputError(f"a history needs observations and actions for the same 1 to {model.horizon} steps")
     seen = _indices("observation", observations, [agent.observations for agent in model.agents])

@@ -9,21 +9,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from instances.arrays import Floats, Ints
-from planner.core.control import Control
 
 Scope: TypeAlias = tuple[int, ...]
 
 # How many of the latest tables over a variable are tried as partners, beside the first.
 _RECENT = 6
-
-
-class StoppedError(Exception):
-    """A limit or Ctrl-C ended a computation that has no partial result."""
-
-
-def require_running(control: Control | None) -> None:
-    if control and control.stopped:
-        raise StoppedError
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Seeded factored and knapsack models, and a knapsack's values by plain enumeration."""
 
+import dataclasses
 import functools
 import itertools
 import math
@@ -10,6 +11,8 @@ from instances.models.base import Agent, at_step
 from instances.models.factored import FactoredAgent, FactoredModel
 from instances.models.knapsack import Budget, KnapsackModel
 from instances.models.local import LocalTables
+from planner.policies.graph import deterministic_layer
+from planner.policies.policy import seen_by_step
 from tests.support.oracle import random_rows
 
 SHAPES = {
@@ -122,3 +125,43 @@ def knapsack_history_optimum(model):
         return value
 
     return best(0, tables.initial, tuple(budget.capacity for budget in model.budgets))
+
+
+def mixed_team(seed, shape, horizon, most=3):
+    """Agents have from 1 to `most` states, observations and actions each."""
+    sizes = np.random.default_rng(seed).integers(1, most + 1, size=(len(SHAPES[shape]), 3)).tolist()
+    return random_team(seed, SHAPES[shape], horizon, sizes, discount=0.9)
+
+
+def paying_only(model, agent):
+    tables = [own.tables for own in model.agents]
+    return model.with_tables([dataclasses.replace(t, reward=t.reward * (m == agent)) for m, t in enumerate(tables)])
+
+
+def line_parents(count, closed=False):
+    return [((m - 1) % count,) if m or closed else () for m in range(count)]
+
+
+def grid_parents(side):
+    return [(m - side,) * (m >= side) + (m - 1,) * (m % side > 0) for m in range(side * side)]
+
+
+def every_graph(model, agent, memory):
+    """Each deterministic policy of one agent with a window of `memory`, as a tree over its observations."""
+    seen, actions = seen_by_step(model, agent), model.action_counts[agent]
+    deciding = model.horizon - model.observes_first
+
+    def grown(layers, histories):
+        h = len(layers)
+        if h == model.horizon:
+            yield tuple(layers)
+            return
+        whole = [(*history, o) for history in histories for o in range(seen[h])]
+        views = sorted({history[-2 * memory - 1 :] for history in whole})
+        for rule in itertools.product(range(actions if h < deciding else 1), repeat=len(views)):
+            played = [rule[views.index(history[-2 * memory - 1 :])] for history in whole]
+            successors = np.arange(len(whole)).reshape(-1, seen[h]) * (h + 1 < model.horizon)
+            layer = deterministic_layer(np.reshape(played, successors.shape), actions, successors)
+            yield from grown([*layers, layer], [(*history, a) for history, a in zip(whole, played, strict=True)])
+
+    return grown([], [()])

@@ -1,6 +1,3 @@
-import dataclasses
-
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,19 +9,9 @@ from planner.policies.policy import Policy
 from planner.reductions.flatten import flattened
 from planner.reductions.joint import joint_process
 from tests.support.oracle import random_graphs
-from tests.support.teams import SHAPES, random_team
+from tests.support.teams import SHAPES, line_parents, mixed_team, paying_only, random_team
 
 seeds, shapes = st.integers(0, 10_000), st.sampled_from(list(SHAPES))
-
-
-def mixed_team(seed, shape, horizon):
-    sizes = np.random.default_rng(seed).integers(1, 4, size=(len(SHAPES[shape]), 3)).tolist()
-    return random_team(seed, SHAPES[shape], horizon, sizes, discount=0.9)
-
-
-def paying_only(model, agent):
-    tables = [own.tables for own in model.agents]
-    return model.with_tables([dataclasses.replace(t, reward=t.reward * (m == agent)) for m, t in enumerate(tables)])
 
 
 @given(seeds, shapes, st.integers(1, 6))
@@ -59,6 +46,6 @@ def test_the_gradient_matches_a_finite_difference(seed, shape, horizon):
 
 
 def test_a_cone_too_wide_and_too_long_is_refused():
-    model = random_team(1, [((m - 1) % 60,) for m in range(60)], horizon=60)
+    model = random_team(1, line_parents(60, closed=True), horizon=60)
     with pytest.raises(TooLargeError, match="reduce the horizon"):
         agent_values(model, Policy.uniform(model).graphs)
