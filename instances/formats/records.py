@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from instances.errors import InputError, unknown_name
 
 VERSION = 1
+ORDERS = ("observe-first", "act-first")
 Value = TypeVar("Value")
 _KINDS = {str: "text", int: "a whole number", float: "a number", list: "a list", dict: "an object", bool: "a boolean"}
 
@@ -63,6 +64,14 @@ def format_of(document: Any, known: Collection[str]) -> str:
     if typed("the version", document["version"], int) != VERSION:
         raise InputError(f"version {document['version']} is not known; this decplan reads version {VERSION}")
     return document["format"]
+
+
+def observes_first(record: Record) -> bool:
+    """What the record's `order` says."""
+    order = record.get("order", str)
+    if order not in ORDERS:
+        raise unknown_name("order", order, ORDERS)
+    return order == ORDERS[0]
 
 
 def document_text(document: dict[str, Any]) -> str:

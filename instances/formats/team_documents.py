@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from instances.errors import InputError, unknown_name
+from instances.errors import InputError
 from instances.formats.local_documents import shared_or_by_step
-from instances.formats.records import Record
+from instances.formats.records import ORDERS, Record, observes_first
 from instances.limits import MAX_NAMES, MAX_TABLE_ENTRIES, require_within
 from instances.models import checks
 from instances.models.base import Agent, at_step
@@ -21,7 +21,6 @@ from instances.models.builders import common_steps, labelled, state_major, state
 from instances.models.checks import Names
 from instances.models.decpomdp import ActionSignals, DecPOMDP, StateSignals
 
-_ORDERS = ("observe-first", "act-first")
 _TEAM_SIGNALS = ("emission", "reward", "outcome_reward")
 # Nested lists are easier to read and edit, so small tables keep them even when mostly zero.
 _ALWAYS_NESTED = 2_000
@@ -29,13 +28,10 @@ _MAX_AXES = 60
 
 
 def read_team(document: Record, settings: Mapping[str, Any]) -> DecPOMDP:
-    order = document.get("order", str)
-    if order not in _ORDERS:
-        raise unknown_name("order", order, _ORDERS)
-    observes_first = order == _ORDERS[0]
+    sees_first = observes_first(document)
     listed = document.get("agents", list)
     require_within("agents", len(listed), _MAX_AXES // 2)
-    keys = ("actions", "observations", *_TEAM_SIGNALS[:2] * observes_first)
+    keys = ("actions", "observations", *_TEAM_SIGNALS[:2] * sees_first)
     records = [Record(f"agents[{index}]", entry, keys, ("name",)) for index, entry in enumerate(listed)]
     initial = checks.numbers("initial", document["initial"])
     states = _labels(document, "states") if "states" in document else checks.names_for("states", None, initial.size)
@@ -43,9 +39,7 @@ def read_team(document: Record, settings: Mapping[str, Any]) -> DecPOMDP:
     rows = (*(len(agent.actions) for agent in team), len(states))
     transitions = _read_table("transition", document["transition"], rows, (len(states),))
     signals = (
-        _state_signals(document, records, team, len(states))
-        if observes_first
-        else _action_signals(document, team, rows)
+        _state_signals(document, records, team, len(states)) if sees_first else _action_signals(document, team, rows)
     )
     return DecPOMDP(agents=team, states=states, initial=initial, transitions=transitions, signals=signals, **settings)
 
@@ -55,7 +49,7 @@ def write_team(model: DecPOMDP) -> dict[str, Any]:
     rows = (*model.action_counts, states)
     agents = [{"name": a.name, "actions": list(a.actions), "observations": list(a.observations)} for a in model.agents]
     fields = {
-        "order": _ORDERS[not model.observes_first],
+        "order": ORDERS[not model.observes_first],
         "states": list(model.states),
         "agents": agents,
         "initial": model.initial.tolist(),
