@@ -15,6 +15,7 @@ from planner.programs.solution import GAP, Solution
 # By default HiGHS calls a gap of 1e-4 optimal and drops coefficients under 1e-9.
 _OPTIONS: Mapping[str, Any] = {
     "output_flag": False,
+    "parallel": "off",
     "mip_rel_gap": GAP,
     "mip_abs_gap": GAP,
     "small_matrix_value": 1e-12,
@@ -25,7 +26,10 @@ _OPTIONS: Mapping[str, Any] = {
 _Status = highspy.HighsModelStatus
 
 
-def solve_with_highs(program: Program, control: Control, start: Floats | None, options: Mapping[str, Any]) -> Solution:
+def solve_with_highs(
+    program: Program, control: Control, start: Floats | None, options: Mapping[str, Any], unit: float
+) -> Solution:
+    """Progress is reported as `unit` times the objective."""
     highs = highspy.Highs()
     for name, value in {**_OPTIONS, "time_limit": control.seconds_left, **options}.items():
         highs.setOptionValue(name, value)
@@ -33,7 +37,7 @@ def solve_with_highs(program: Program, control: Control, start: Floats | None, o
     if start is not None:
         given = np.flatnonzero(~np.isnan(start))
         highs.setSolution(len(given), given.astype(np.int32), start[given])
-    _follow(highs, control, program.binary.any())
+    _follow(highs, control, program.binary.any(), unit)
     highs.run()
     if highs.getModelStatus() == _Status.kTimeLimit:
         control.stop("time_limit")
@@ -54,10 +58,10 @@ def _load(highs: highspy.Highs, program: Program) -> None:
     )
 
 
-def _follow(highs: highspy.Highs, control: Control, integer: bool) -> None:
+def _follow(highs: highspy.Highs, control: Control, integer: bool, unit: float) -> None:
     def poll(event: Any) -> None:
         if integer:
-            control.report(event.data_out.mip_primal_bound, event.data_out.mip_dual_bound)
+            control.report(unit * event.data_out.mip_primal_bound, unit * event.data_out.mip_dual_bound)
         if control.stopped:
             event.interrupt()
 

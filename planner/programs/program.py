@@ -41,6 +41,7 @@ class Block:
 
     `keys` maps a kind, such as "step", to numbers that broadcast to `shape`. They are spelled with
     the program's vocabulary where it has that kind. Without keys, positions in `shape` are used.
+    A kind that occurs more than once takes a tag: "action0@1", "action0@2".
     """
 
     name: str
@@ -75,6 +76,18 @@ class Program:
     def relaxed(self) -> "Program":
         """The linear relaxation."""
         return dataclasses.replace(self, binary=np.zeros_like(self.binary))
+
+    def columns(self, name: str, keys: Mapping[str, int]) -> Ints:
+        """The columns, in blocks called `name`, whose keys have these values."""
+        found, first = [np.empty(0, dtype=np.intp)], 0
+        for block in self.column_blocks:
+            if block.name == name and keys.keys() <= block.keys.keys():
+                matches = np.ones(block.shape, dtype=bool)
+                for kind, number in keys.items():
+                    matches &= np.equal(block.keys[kind], number)
+                found.append(first + np.flatnonzero(matches))
+            first += math.prod(block.shape)
+        return np.concatenate(found)
 
     def graphs(self, values: Floats) -> Graphs:
         assert self.decode is not None, "this program was built without a way back to a policy"

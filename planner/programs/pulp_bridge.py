@@ -1,0 +1,78 @@
+"""Programs as PuLP problems, for PuLP 3 and 4 alike."""
+
+import inspect
+import math
+import operator
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pulp
+
+from instances.arrays import Floats
+from instances.errors import InputError, unknown_name
+from planner.programs.listing import listing_of, terms_by_row
+from planner.programs.program import Program
+
+_RELATIONS = {"=": operator.eq, "<=": operator.le, ">=": operator.ge}
+_ALIASES = {"cbc": "COIN_CMD", "scip": "SCIP_PY", "glpk": "GLPK_CMD", "cplex": "CPLEX_PY"}
+
+
+def pulp_problem(program: Program, sense: int = pulp.LpMaximize) -> tuple[Any, list[Any]]:
+    """The problem and its variables by column. With `LpMinimize`, the objective is negated."""
+    listing, problem = listing_of(program), pulp.LpProblem("decplan", sense)
+    whole = listing.program
+    variables = [
+        problem.add_variable(name, _finite(low), _finite(high), "Integer" if binary else "Continuous")
+        for name, low, high, binary in zip(listing.columns, whole.lower, whole.upper, whole.binary, strict=True)
+    ]
+    gains = whole.objective if sense == pulp.LpMaximize else -whole.objective
+    problem.setObjective(_expression(variables, ((column, gain) for column, gain in enumerate(gains.tolist()) if gain)))
+    rows = zip(listing.rows, terms_by_row(listing.matrix), listing.senses, listing.sides.tolist(), strict=True)
+    for name, terms, relation, side in rows:
+        problem.addConstraint(_RELATIONS[relation](_expression(variables, terms), side), name)
+    return problem, variables[: len(program.objective)]
+
+
+def _finite(bound: float) -> float | None:
+    return float(bound) if math.isfinite(bound) else None
+
+
+def _expression(variables: Sequence[Any], terms: Iterable[tuple[int, float]]) -> Any:
+    from_pairs = getattr(pulp, "lpSum_vars_coefs", pulp.LpAffineExpression)
+    return from_pairs([(variables[column], value) for column, value in terms] or [(variables[0], 0.0)])
+
+
+def solver_name(name: str) -> str:
+    """PuLP's own spelling of an installed solver."""
+    known = {known.casefold(): known for known in pulp.listSolvers()} | _ALIASES
+    found = known.get(name.casefold())
+    if found and pulp.getSolver(found, msg=False).available():
+        return found
+    if found is None:
+        raise unknown_name("solver", name, [*pulp.listSolvers(onlyAvailable=True), *_ALIASES])
+    raise InputError(
+        f"the solver {name} is not installed; PuLP finds {', '.join(pulp.listSolvers(onlyAvailable=True))}"
+    )
+
+
+def run_solver(problem: Any, name: str, seconds: float = math.inf, warm: bool = False) -> bool:
+    """Solve with no gap allowed. True if the solver ran to its end: an optimum, or no feasible point."""
+    settings = {"timeLimit": _finite(seconds), "gapRel": 0.0, "gapAbs": 0.0, "warmStart": warm}
+    accepted = inspect.signature(type(pulp.getSolver(name, msg=False))).parameters
+    settings = {key: value for key, value in settings.items() if key in accepted}
+    # CBC otherwise ignores improvements under 1e-5.
+    extra = {"options": ["increment 1e-9"]} if name in ("COIN_CMD", "PULP_CBC_CMD") else {}
+    outcome = problem.solve(pulp.getSolver(name, msg=False, **settings, **extra))
+    if hasattr(outcome, "status"):
+        return outcome.status.name in ("Optimal", "GapLimit", "Infeasible")
+    # PuLP 3 says "Optimal" after a time limit too; only the solution's status tells them apart.
+    return pulp.LpSolutionOptimal == problem.sol_status or outcome == pulp.LpStatusInfeasible
+
+
+def solution_values(problem: Any, variables: Sequence[Any]) -> Floats | None:
+    """None unless the variables hold a feasible point; solvers leave values behind when they fail, too."""
+    values = [variable.varValue for variable in variables]
+    if all(value is None for value in values) or not problem.valid(1e-5):
+        return None
+    return np.array([value or 0.0 for value in values])
