@@ -47,12 +47,13 @@ def maximum_likelihood(
     restarts: int = 8,
     start: Floats | None = None,
     cone: bool = True,
+    tally: ConeTally | None = None,
 ) -> Fit:
     """The best fit from `start` and `restarts` random starts, with every emission's alpha at least `alpha`.
 
     Without `cone`, cone programs run only where closed-form steps break the revealing constraint.
     """
-    shape, tally = data.shape, ConeTally()
+    shape, tally = data.shape, tally or ConeTally()
     if alpha is not None:
         shape.require_revealable(alpha)
     exact = shape.concave and shape.alpha(shape.normalised(data.counts)) >= (alpha or 0.0)

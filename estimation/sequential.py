@@ -51,8 +51,8 @@ class SequentialFit:
         self.tally = tally or ConeTally()
         self.data = Sequences.empty(shape)
         self._rng = rng
-        self._prior = PSEUDO_COUNT * shape.allowed + LABEL_COUNT * shape.labelling
-        self.theta = shape.random(rng, alpha) if alpha else shape.normalised(self._prior)
+        self.prior = PSEUDO_COUNT * shape.allowed + LABEL_COUNT * shape.labelling
+        self.theta = shape.random(rng, alpha) if alpha else shape.normalised(self.prior)
         # Up to the last refit: the episodes, their summed scores, and their log-likelihood under `theta`.
         self._fitted, self._scored, self._likelihood = 0, 0.0, 0.0
         self._restart_at = 16.0
@@ -77,7 +77,7 @@ class SequentialFit:
         if self._fitted >= self._restart_at and not self.shape.concave:
             starts.append(self.shape.random(self._rng, self.alpha))
             self._restart_at = self._fitted * _RESTART_GROWTH
-        options = {"prior": self._prior, "passes": _PASSES, "steps": _CONE_STEPS, "gain": _GAIN}
+        options = {"prior": self.prior, "passes": _PASSES, "steps": _CONE_STEPS, "gain": _GAIN}
         fits = [climb(self.data, start, self.alpha, self.tally, **options) for start in starts]  # type: ignore[arg-type]
         values = [log_likelihood(self.data, fit) for fit in fits]
         # A restart may name the states differently, so it must win clearly.

@@ -1,0 +1,1 @@
+"""The global learner for factored teams, and its baselines."""
