@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from instances.arrays import Floats
+from instances.arrays import Floats, Ints
 from instances.limits import MAX_TABLE_ENTRIES, require_within
 from instances.models.base import Model
 from instances.models.factored import FactoredModel
@@ -98,7 +98,7 @@ class _ConeResponder(Responder):
     def __init__(self, model: FactoredModel, memory: Memory, control: Control) -> None:
         super().__init__(memory, control, largest_return(model))
         self._model = model
-        self._nodes = np.zeros((len(model.agents), model.horizon), dtype=np.int64)
+        self._nodes: Ints = np.zeros((len(model.agents), model.horizon), dtype=np.int64)
 
     def start(self, graphs: Graphs) -> None:
         self.graphs = list(graphs)
@@ -124,7 +124,7 @@ class _ConeResponder(Responder):
             self._cones.set_graph(agent, response.graph)
         return {k for m in self._cones.affected[agent] for k in self._cones.cones[m].agents}
 
-    def _prepare(self, nodes: np.ndarray) -> None:
+    def _prepare(self, nodes: Ints) -> None:
         self._nodes, self._cones = nodes, ConeValues(self._model, nodes.tolist())
         self._cones.set_graphs(tuple(self.graphs))
         self._opened: dict[tuple[int, int], Cone] = {}
@@ -149,6 +149,7 @@ class _ConeResponder(Responder):
     def _best(self, agent: int, payoff: Floats) -> Response:
         own, horizon = self._model.agents[agent], self._model.horizon
         space = rule_space(len(own.observations), len(own.actions), horizon, self.memory)
+        played: list[Ints]
         if payoff.ndim == 0:
             value, played = float(payoff), [np.zeros(1, dtype=np.intp)] * (horizon - 1)
         elif self.memory == "full" or self.memory >= horizon - 2:

@@ -9,6 +9,7 @@ is a few passes over every table in each sweep, with all of them in memory.
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -151,7 +152,7 @@ class Dual:
     def _shrink(self) -> bool:
         alive = [np.ones(size, dtype=bool) for size in self.total.sizes]
         for scope, table, floor in zip(self.total.scopes, self.total.tables, self._floors(), strict=True):
-            rest = table >= floor
+            rest: Any = table >= floor
             for v in scope:
                 rest = rest.reshape(len(alive[v]), -1)
                 alive[v] &= rest.any(axis=1)

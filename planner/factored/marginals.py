@@ -67,8 +67,8 @@ def add_marginals(
     """
     indicators, weights = [], []
     for v, size in enumerate(total.sizes):
-        name, keys = labels[v] if labels else ("pick", {"variable": v, "value": np.arange(size)})
-        indicators.append(builder.variables(name, size, binary=True, keys=keys))
+        keys: Keys = labels[v][1] if labels else {"variable": v, "value": np.arange(size)}
+        indicators.append(builder.variables(labels[v][0] if labels else "pick", size, binary=True, keys=keys))
         builder.add(builder.rows("one_value", 1, equal=1, keys={"variable": v}), indicators[v])
     for t, (scope, table) in enumerate(zip(total.scopes, total.tables, strict=True)):
         entries = np.flatnonzero(table > -np.inf)

@@ -134,7 +134,7 @@ class _Played:
             rows, nodes = rows * size + digit // width, nodes * width + digit % width
         entries = spread.matrix.tocoo()
         pairs, states = np.unique(entries.row.astype(np.int64) * count + seen[entries.col], return_inverse=True)
-        chances = np.bincount(states, entries.data)
+        chances = np.bincount(states, entries.data).astype(np.float64)
         matrix = csr_array((entries.data / chances[states], (states, entries.col)), shape=(len(pairs), len(seen)))
         own = np.arange(actions[agent]) * math.prod(actions[agent + 1 :])
         return cls(pairs // count, pairs % count, chances, matrix, rows[:, None] + own, nodes)
