@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _UNVISITED = 1e-9
 _SCREENING_PASSES, _SCREENING_STEPS = 45, 8
 _FINISHING_STEPS = 300
+_GAIN = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +49,12 @@ def maximum_likelihood(
     start: Floats | None = None,
     cone: bool = True,
     tally: ConeTally | None = None,
+    gain: float = _GAIN,
 ) -> Fit:
     """The best fit from `start` and `restarts` random starts, with every emission's alpha at least `alpha`.
 
     Without `cone`, cone programs run only where closed-form steps break the revealing constraint.
+    EM stops once a step adds less than `gain` to the log-likelihood.
     """
     shape, tally = data.shape, tally or ConeTally()
     if alpha is not None:
@@ -64,10 +67,10 @@ def maximum_likelihood(
         starts += [shape.random(rng, alpha) for _ in range(max(restarts, 1 - len(starts)))]
         near = [climb(data, each, alpha, tally, passes=_SCREENING_PASSES, steps=_SCREENING_STEPS) for each in starts]
         near.sort(key=lambda each: -log_likelihood(data, each))
-        finished = [climb(data, each, alpha, tally) for each in near[:2]]
+        finished = [climb(data, each, alpha, tally, gain=gain) for each in near[:2]]
         theta = max(finished, key=lambda each: log_likelihood(data, each))
     if cone:
-        theta = cone_steps(data, theta, alpha, tally, 1 if exact else _FINISHING_STEPS)
+        theta = cone_steps(data, theta, alpha, tally, 1 if exact else _FINISHING_STEPS, gain=gain)
     value, counts = expected_counts(data, theta)
     if value == -np.inf:
         raise InputError("the episodes include a step that the model's shape rules out")
@@ -87,7 +90,7 @@ def climb(
     prior: Floats | None = None,
     passes: int = 3000,
     steps: int = _FINISHING_STEPS,
-    gain: float = 1e-7,
+    gain: float = _GAIN,
 ) -> Floats:
     """EM from a `start` that satisfies `alpha`: closed-form `passes`, or cone `steps` if those break it."""
     free = run_em(data, start, prior, passes, max(gain, 1e-10 * data.episodes))
@@ -97,20 +100,26 @@ def climb(
     projected = _cone_step(data, free, alpha, tally, prior)
     if projected is not None and log_likelihood(data, projected) > log_likelihood(data, start):
         start = projected
-    return cone_steps(data, start, alpha, tally, steps, prior)
+    return cone_steps(data, start, alpha, tally, steps, prior, gain)
 
 
 def cone_steps(
-    data: Sequences, theta: Floats, alpha: float | None, tally: ConeTally, steps: int, prior: Floats | None = None
+    data: Sequences,
+    theta: Floats,
+    alpha: float | None,
+    tally: ConeTally,
+    steps: int,
+    prior: Floats | None = None,
+    gain: float = _GAIN,
 ) -> Floats:
     """Up to `steps` cone-program EM steps; they stop at one that fails, loses or gains next to nothing."""
     score, noise = _score(data, theta, prior), 1e-6 + 1e-8 * data.episodes
     for _ in range(steps):
         stepped = _cone_step(data, theta, alpha, tally, prior)
-        if stepped is None or (gain := _score(data, stepped, prior) - score) < -noise:
+        if stepped is None or (gained := _score(data, stepped, prior) - score) < -noise:
             break
-        theta, score = stepped, score + gain
-        if gain < noise:
+        theta, score = stepped, score + gained
+        if gained < max(noise, gain):
             break
     return theta
 

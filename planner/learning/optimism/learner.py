@@ -46,13 +46,16 @@ class OptimisticLearner(ABC):
     def model(self, parameters: Sequence[Floats]) -> Model | None:
         """The model that has these parameters."""
 
+    def sets(self) -> Sequence[LikelihoodSet]:
+        return [fit.confidence_set() for fit in self.fits]
+
     def select(self) -> Decision:
-        sets = [fit.confidence_set() for fit in self.fits]
+        sets = self.sets()
         chosen = optimistic_selection(self.task, self.landscape, sets, self.earlier)
         self.earlier, self.models = [chosen.graphs], chosen.models
 
         def covers(truth: Model) -> bool:
-            return all(map(LikelihoodSet.contains, sets, self.parameters(truth)))
+            return all(each.contains(theta) for each, theta in zip(sets, self.parameters(truth), strict=True))
 
         details = {"beta": max(each.beta for each in sets)}
         return Decision(chosen.graphs, chosen.value, covers, chosen.program, chosen.cone_programs, details)

@@ -20,7 +20,7 @@ from planner.learning.optimism.menu import Menu
 from planner.learning.protocol import Task
 from planner.policies.graph import Graphs
 from planner.programs.program import Program
-from planner.solving.formulate import _vocabulary
+from planner.solving.formulate import vocabulary_of
 
 SWEEPS = 3
 FOLLOW_SWEEPS = 2
@@ -43,7 +43,7 @@ class Selection:
         return self._parts(self.point)
 
     def program(self) -> Program:
-        return self.menu.program(self.sets, _vocabulary(self.landscape.shape, False))
+        return self.menu.program(self.sets, vocabulary_of(self.landscape.shape))
 
     def cone_programs(self) -> list[Any]:
         """For each set, the cvxpy problem of the optimistic step at the chosen model and policy."""

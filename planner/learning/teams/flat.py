@@ -50,7 +50,7 @@ class FlatMLE(OptimisticLearner):
         return Steps.driven(self.fits[0].shape, seen, played)
 
     def parameters(self, model: Model) -> list[Floats]:
-        return [self.fits[0].shape.flat(_joint_tables(model))]
+        return [self.fits[0].shape.flat(joint_tables(model))]
 
     def model(self, parameters: Sequence[Floats]) -> FactoredModel:
         """One agent who stands for the team, as a fitted joint emission need not split into the agents'."""
@@ -63,7 +63,7 @@ class FlatLandscape(Landscape):
 
     def __init__(self, shape: Model, memory: Memory, per_step: bool) -> None:
         self.shape, self._memory = shape, memory
-        tables = _joint_tables(shape)
+        tables = joint_tables(shape)
         _, actions, states, _ = tables.transition.shape
         names = (labelled("the flattened team", count) for count in (actions, tables.reward.shape[1], states))
         team = (FactoredAgent("team", next(names), next(names), next(names), (), tables),)
@@ -102,7 +102,7 @@ def _product(left: Graph, right: Graph) -> Graph:
     )
 
 
-def _joint_tables(model: Model) -> LocalTables:
+def joint_tables(model: Model) -> LocalTables:
     if not isinstance(model, FactoredModel | DecPOMDP) or not model.observes_first:
         raise InputError(f"flat-mle needs a team that observes before it acts, and {model.name} is not one")
     states = len(model.states) if isinstance(model, DecPOMDP) else math.prod(len(a.states) for a in model.agents)

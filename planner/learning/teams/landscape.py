@@ -29,10 +29,14 @@ from planner.learning.prepared import PreparedCones
 from planner.learning.protocol import Scratch
 from planner.policies.graph import Graphs, memoryless_graph
 from planner.policies.policy import Policy
-from planner.solving.engines import model_answer
+from planner.reductions.flatten import flat_entries
+from planner.reductions.views import process_of
+from planner.solving.engines import model_answer, process_answer
 
 # Arithmetic for one menu, per agent: about a millisecond's.
 _MENU_WORK = 1_000_000
+# Up to this size, searching the flattened team beats large tables.
+_FLAT_ENTRIES = 1024
 BREADTH = 3
 CONSTANTS = 4
 
@@ -83,6 +87,8 @@ class TeamLandscape(Landscape):
             menu = self.menu(point[None], len(self.chains))
             return menu.graphs(menu.best()[1])
         model = self.model([point[span] for span in self.spans])
+        if flat_entries(model) <= _FLAT_ENTRIES:
+            return process_answer(process_of(model), self.memory, "search", Control()).graphs
         return model_answer(model, self.memory, "search", Control()).graphs
 
     def probes(self, rng: np.random.Generator) -> list[Graphs]:
