@@ -1,1 +1,17 @@
+from .equilibria.ascent import best_response_ascent as best_response_ascent
+from .equilibria.response import best_response as best_response
+from .equilibria.response import nash_gap as nash_gap
+from .evaluation.value import evaluate as evaluate
+from .factored.q_terms import q_terms as q_terms
+from .learning.learn import learn as learn
+from .policies.callables import from_callables as from_callables
 from .policies.policy import Policy as Policy
+from .policies.storage import load_policy as load_policy
+from .policies.storage import save_policy as save_policy
+from .simulation.play import simulate as simulate
+from .solving.formulate import formulate as formulate
+from .solving.ladder import bounds as bounds
+from .solving.plan import Plan as Plan
+from .solving.solve import solve as solve
+from .sweeps.run import sweep as sweep
+from .verification.verify import verify as verify

@@ -25,7 +25,7 @@ def model_answer(model: Model, memory: Memory, engine: str, control: Control, so
     if isinstance(model, FactoredModel):
         from planner.factored.engines import factored_answer
 
-        return factored_answer(model, memory, engine, control, solver)
+        return factored_answer(model, memory, engine, control, solver, process_answer)
     return process_answer(process_of(model), memory, engine, control, solver)
 
 

@@ -10,8 +10,10 @@ from instances.errors import TooLargeError
 from instances.models.base import Model
 from planner.core.answer import Memory
 from planner.core.control import Control, Progress
+from planner.evaluation.forward import process_value
 from planner.evaluation.value import evaluate
 from planner.reductions.views import process_of
+from planner.search.relaxations import centralised, shared_observation_answer, visible_state_value
 from planner.solving.plan import meets
 from planner.solving.solve import solve_under
 
@@ -91,13 +93,11 @@ def _bracketed(model: Model, rungs: list[Rung], floor: float) -> list[Rung]:
 
 
 def _visible_state(model: Model) -> tuple[float, float]:
-    from planner.search.relaxations import mdp_value
-
-    value = mdp_value(process_of(model))
+    value = visible_state_value(process_of(model))
     return value, value
 
 
 def _shared_observations(model: Model, control: Control) -> tuple[float, float]:
-    from planner.search.relaxations import pomdp_bounds
-
-    return control.run(lambda: pomdp_bounds(process_of(model), control))
+    process = process_of(model)
+    answer = control.run(lambda: shared_observation_answer(process, control))
+    return process_value(centralised(process), answer.graphs), answer.upper_bound

@@ -12,12 +12,14 @@ from planner.search.tables import Tables
 
 # Ask about a partial rule whenever the mass that is still open has shrunk by this factor.
 _ASK_AGAIN_AT = 0.5
+# With no more than this many open, trying them is cheaper than asking.
+_FEW_VARIABLES = 2
 
 
 @inner
-def branch(tables: Tables, games: Games, search: Search, h: int, work: int, knobs: Floats) -> int:
+def branch(tables: Tables, games: Games, search: Search, h: int, work: int) -> int:
     """Visit at most `work` nodes and return what is left of it; stops early at ASK or DONE."""
-    frame, last = search.frames[h], h + 1 == len(tables.steps)
+    frame, last = search.frames[h], h == search.last
     while work > 0:
         depth, cutoff = frame.depth, max(frame.floor, frame.best)
         node = search.nodes[h, depth]
@@ -35,7 +37,10 @@ def branch(tables: Tables, games: Games, search: Search, h: int, work: int, knob
                 bound_children(tables, games, h, index, node.bound, children)
                 if not last and _has_choice(tables, games, search, h, cutoff + frame.tolerance + node.loss):
                     open_mass = _open_mass(tables, games, h)
-                    if open_mass < knobs[0] * node.open_mass and games.headers[h].branching - depth > knobs[1]:
+                    if (
+                        open_mass < _ASK_AGAIN_AT * node.open_mass
+                        and games.headers[h].branching - depth > _FEW_VARIABLES
+                    ):
                         node.open_mass = open_mass
                         _pose_question(tables, games, search, h, children[_largest(children)])
                         break

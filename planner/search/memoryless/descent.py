@@ -15,6 +15,7 @@ from instances.arrays import Floats
 from planner.core.control import STOP
 from planner.core.fingerprints import with_entry
 from planner.core.kernels import hot, inner
+from planner.search.calling import by_reference
 from planner.search.memo import find, remember
 from planner.search.memoryless.branching import branch, record_rule
 from planner.search.memoryless.games import Games, open_game
@@ -24,32 +25,40 @@ from planner.search.tables import Tables, add_situation, fill_action_values
 # Tighter corners are worth reopening a game for only while little has been asked in it.
 _REOPEN_WITHIN = 32
 _STOP_CHECK_EVERY = 4096
+_ENTRIES_PER_NODE = 128
 
 
 @hot
 def descend(
-    tables: Tables, games: Games, search: Search, memo: Any, top: int, h: int, work: int, signals: Floats, knobs: Floats
+    tables: Tables, games: Games, search: Search, memo: Any, top: int, h: int, work: int, signals: Floats
 ) -> int:
     """Go on from frame `h` until frame `top` is DONE or `work` is spent; return the frame reached."""
-    steps = len(tables.steps)
+    return _descend(by_reference(tables), by_reference(games), by_reference(search), memo, top, h, work, signals)
+
+
+@inner
+def _descend(
+    tables: Tables, games: Games, search: Search, memo: Any, top: int, h: int, work: int, signals: Floats
+) -> int:
     while work > 0 and not signals[STOP]:
         frame = search.frames[h]
         work -= 1
         if frame.phase == START:
             _open(tables, games, search, h)
+            work -= _opening_work(tables, search, h)
         if frame.phase == EXPAND or frame.phase == CHOOSE:
-            share = min(work + 1, _STOP_CHECK_EVERY)
-            work -= share - branch(tables, games, search, h, share, knobs)
+            share = min(max(work, 1), _STOP_CHECK_EVERY)
+            work -= share - branch(tables, games, search, h, share)
         if frame.phase == ASK:
-            if _ask(tables, games, search, memo, h, knobs):
+            if _ask(tables, games, search, memo, h):
                 h += 1
         elif frame.phase == DONE:
             if h == top:
                 break
             exact = frame.best > frame.floor
             value = frame.best if exact else min(frame.floor, max(frame.best, frame.ceiling))
-            if h + 1 < steps:
-                remember(memo, frame.low, frame.high, value, steps - h, exact)
+            if h < search.last:
+                remember(memo, frame.low, frame.high, value, search.last - h, exact)
             h -= 1
             _receive(tables, games, search, h, value, exact)
     return h
@@ -61,13 +70,22 @@ def _open(tables: Tables, games: Games, search: Search, h: int) -> None:
     if frame.values_stale:
         fill_action_values(tables, h, search.bounds[h + 1], search.values[h])
         frame.values_stale = 0
-    root.bound = open_game(tables, games, h, search.outcomes[h], search.values[h], h + 1 == len(tables.steps))
+    root.bound = open_game(tables, games, h, search.outcomes[h], search.values[h], h == search.last)
     root.loss, root.open_mass = 0.0, 1.0
     frame.phase, frame.depth, frame.ceiling, frame.questions = EXPAND, 0, -math.inf, 0
 
 
 @inner
-def _ask(tables: Tables, games: Games, search: Search, memo: Any, h: int, knobs: Floats) -> bool:
+def _opening_work(tables: Tables, search: Search, h: int) -> int:
+    """Roughly, in nodes, what it took to reach and open this game."""
+    step = tables.steps[h]
+    entries = tables.entry_starts[step.first_situation + step.situations] - tables.entry_starts[step.first_situation]
+    pushed = entries * search.frames[max(h - 1, 0)].support // step.situations
+    return 2 + (pushed + step.outcomes * tables.reward.shape[1]) // _ENTRIES_PER_NODE
+
+
+@inner
+def _ask(tables: Tables, games: Games, search: Search, memo: Any, h: int) -> bool:
     """Settle frame h's question, or a corner of it, from what is known; if not, start the next frame."""
     frame, following = search.frames[h], search.frames[h + 1]
     asked, masses, bounds, demand = search.asked[h], search.asked_mass[h], search.bounds[h + 1], search.demand[h + 1]
@@ -85,7 +103,7 @@ def _ask(tables: Tables, games: Games, search: Search, memo: Any, h: int, knobs:
     while frame.cursor < frame.support and following.corner == NO_CORNER:
         situation = asked[frame.cursor]
         frame.cursor += 1
-        demand[situation] += knobs[2] / frame.support
+        demand[situation] += 1.0 / frame.support
         if demand[situation] >= 1.0:
             following.corner, demand[situation] = situation, 0.0
             floor = bounds[situation] - (bound - floor) * frame.mass / masses[situation]
@@ -97,7 +115,7 @@ def _ask(tables: Tables, games: Games, search: Search, memo: Any, h: int, knobs:
             add_situation(tables, h + 1, asked[i], masses[asked[i]] / frame.mass, outcomes)
     else:
         add_situation(tables, h + 1, following.corner, 1.0, outcomes)
-    if h + 2 < len(tables.steps):
+    if h + 1 < search.last:
         following.low, following.high = _fingerprint(outcomes, following.resolution, h + 1)
         slot = find(memo, following.low, following.high)
         if slot >= 0 and (memo[slot].exact or memo[slot].value <= floor + following.tolerance):

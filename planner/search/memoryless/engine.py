@@ -1,6 +1,7 @@
 """Drives the memoryless search: incumbents, bounds for the progress line, and the optimal policy."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -12,13 +13,15 @@ from planner.policies.graph import memoryless_graph
 from planner.search.memo import empty_memo, with_room
 from planner.search.memoryless.descent import descend
 from planner.search.memoryless.games import empty_games
+from planner.search.memoryless.local_optima import LocalOptima, suits
 from planner.search.memoryless.state import DONE, START, empty_search
 from planner.search.memoryless.sweeps import improve, play_step, tighten_bounds
 from planner.search.tables import tables_of
 
-KNOBS = np.array([0.5, 2.0, 1.0])
 _RELATIVE_GAP = 1e-8
-_FIRST_SLICE, _LONGEST_SLICE = 2**12, 2**21
+_FIRST_SLICE, _LONGEST_SLICE = 2**13, 2**21
+# From this slice on, a lone agent's problem is also searched through its local optima.
+_SECOND_OPINION_FROM = 2**19
 
 
 def memoryless_answer(process: Process, control: Control) -> Answer:
@@ -38,8 +41,11 @@ class MemorylessSearch:
         self._labels = np.concatenate([[0], widths.cumsum()])
         self._games = empty_games(tables, self._labels)
         self._state = state = empty_search(tables, self._games.order.shape[1], int(self._labels[-1]))
-        self._memo = empty_memo(_FIRST_SLICE // 2)
-        self._level, self._slice = 0, _FIRST_SLICE
+        self._memo = empty_memo(_FIRST_SLICE // 4)
+        # Passes over all steps follow each slice, and must stay a small share of the time.
+        ends = tables.steps["first_situation"] + tables.steps["situations"]
+        self._pass_work = int((tables.entry_starts[ends] - tables.entry_starts[tables.steps["first_situation"]]).sum())
+        self._level, self._slice = 0, max(_FIRST_SLICE, self._pass_work // 4)
         self._rng = np.random.Generator(np.random.PCG64(0))
         first = slice(0, tables.entry_starts[1])
         state.outcomes[0, tables.entry_outcome[first]] = tables.entry_probability[first]
@@ -54,7 +60,7 @@ class MemorylessSearch:
     def advance(self) -> bool:
         """Search a little longer each time; True once the optimum is proved."""
         state, signals = self._state, self._control.signals
-        self._level = descend(self._tables, self._games, state, self._memo, 0, self._level, self._slice, signals, KNOBS)
+        self._level = descend(self._tables, self._games, state, self._memo, 0, self._level, self._slice, signals)
         root = state.frames[0]
         if root["phase"] == DONE:
             self._bound = max(root["floor"], root["best"])
@@ -62,11 +68,13 @@ class MemorylessSearch:
                 self._follow_optimum(float(root["best"]))
             return True
         tighten_bounds(self._tables, state.bounds, np.empty_like(state.values))
-        self._bound = float(state.bounds[0, 0])
+        self._bound = min(self._bound, float(state.bounds[0, 0]))
         self._restart()
+        if self._slice >= _SECOND_OPINION_FROM and suits(self._tables) and self._try_local_optima():
+            return True
         root["floor"] = max(root["floor"], self._value)
-        self._slice = min(2 * self._slice, _LONGEST_SLICE)
-        self._memo = with_room(self._memo, self._slice // 8, self._control.memory_bytes // 3)
+        self._slice = min(2 * self._slice, max(_LONGEST_SLICE, 8 * self._pass_work))
+        self._memo = with_room(self._memo, min(self._slice, _LONGEST_SLICE) // 8, self._control.memory_bytes // 3)
         return False
 
     def answer(self) -> Answer:
@@ -102,6 +110,16 @@ class MemorylessSearch:
             self._rules, self._value = rules, value
         self._control.report(self._value, self._bound + self._gap)
 
+    @cached_property
+    def _local_optima(self) -> LocalOptima:
+        return LocalOptima(self._tables, int(self._labels[-1]), self._gap)
+
+    def _try_local_optima(self) -> bool:
+        for value, rules in self._local_optima.improvements(self._value, 2 * self._slice, self._control.signals):
+            self._value, self._rules = value, rules
+        self._bound = min(self._bound, max(self._value, self._local_optima.bound))
+        return self._bound <= self._value
+
     def _restart(self) -> None:
         """Local search from a random policy, and from a change to the best one."""
         counts = np.repeat(self._tables.action_counts, np.diff(self._labels))
@@ -114,12 +132,12 @@ class MemorylessSearch:
         """Recover each step's rule by solving it again with its known value as the floor."""
         state, tables, unstoppable = self._state, self._tables, np.zeros(3)
         self._rules, self._value = state.rules, value
-        for h in range(1, self._process.horizon if tables.discount else 0):
+        for h in range(1, state.last + 1):
             earned = play_step(tables, self._labels, h - 1, state.rules[h - 1], state.outcomes)
             floor, margin = (value - earned) / tables.discount, 4 * state.frames["tolerance"][h]
             value = -math.inf
             while not value > floor:
                 floor, margin = floor - margin, 16 * margin
                 self._start(h, floor)
-                descend(tables, self._games, state, self._memo, h, h, 2**62, unstoppable, KNOBS)
+                descend(tables, self._games, state, self._memo, h, h, 2**62, unstoppable)
                 value = float(state.frames["best"][h])

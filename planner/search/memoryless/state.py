@@ -57,6 +57,7 @@ class Search(NamedTuple):
     asked: Ints  # [h, i]: the situations of the question
     asked_mass: Floats  # [h, situation]
     rules: Ints  # [h, label]: the frame's best rule
+    last: int  # the last step with a choice that matters; bounds after it are exact
 
 
 def empty_search(tables: Tables, depths: int, labels: int) -> Search:
@@ -79,4 +80,15 @@ def empty_search(tables: Tables, depths: int, labels: int) -> Search:
         asked=np.zeros((steps, situations), np.int64),
         asked_mass=np.zeros((steps, situations)),
         rules=np.zeros((steps, labels), np.int64),
+        last=_last_choice(tables),
     )
+
+
+def _last_choice(tables: Tables) -> int:
+    for h in range(len(tables.steps) - 1, 0, -1) if tables.discount else ():
+        step = tables.steps[h]
+        for table, first in ((tables.reward, step["first_state"]), (tables.successor, step["first_successor"])):
+            rows = table[first : first + step["states"]]
+            if (rows != rows[:, :1]).any():
+                return h
+    return 0
