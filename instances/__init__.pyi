@@ -6,6 +6,7 @@ from .environments.simulators import environment as environment
 from .errors import InputError as InputError
 from .errors import TooLargeError as TooLargeError
 from .formats.storage import save as save
+from .influence import InfluenceGraph as InfluenceGraph
 from .loading import load as load
 from .models.base import Agent as Agent
 from .models.base import Model as Model

@@ -2,7 +2,10 @@
 
 import contextlib
 import difflib
+import itertools
 from collections.abc import Iterable, Iterator
+
+from instances.wording import clipped
 
 
 class InputError(ValueError):
@@ -15,7 +18,9 @@ class TooLargeError(InputError):
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest one as a hint."""
-    by_folded = {candidate.casefold(): candidate for candidate in known}
+    # The comparison is slow on long or many names, and a hint is not worth a wait.
+    name = clipped(name, 80)
+    by_folded = {each[:80].casefold(): clipped(each, 80) for each in itertools.islice(known, 10_000)}
     nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
     if nearest:
         return InputError(f"unknown {kind} {name!r}; did you mean {by_folded[nearest[0]]!r}?")

@@ -5,6 +5,7 @@ import gzip
 import itertools
 import json
 import os
+import shutil
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ from instances.errors import InputError
 from instances.limits import MAX_FILE_BYTES, require_within
 
 FilePath: TypeAlias = str | os.PathLike[str]
+_PIECE_BYTES = 2**20
 
 
 def read_bytes(path: FilePath) -> bytes:
@@ -22,11 +24,13 @@ def read_bytes(path: FilePath) -> bytes:
     try:
         require_within(f"bytes in {path}", path.stat().st_size, MAX_FILE_BYTES)
         with gzip.open(path) if _gzipped(path) else path.open("rb") as stream:
-            content = stream.read(MAX_FILE_BYTES + 1)
+            # In pieces, as one read would reserve the whole limit even for a tiny file.
+            pieces = iter(lambda: stream.read(_PIECE_BYTES), b"")
+            content = list(itertools.islice(pieces, MAX_FILE_BYTES // _PIECE_BYTES + 1))
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
-    require_within(f"unpacked bytes in {path}", len(content), MAX_FILE_BYTES)
-    return content
+    require_within(f"unpacked bytes in {path}", sum(map(len, content)), MAX_FILE_BYTES)
+    return b"".join(content)
 
 
 def read_text(path: FilePath) -> str:
@@ -56,29 +60,32 @@ def _refuse_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def require_writable(path: FilePath) -> None:
     """Catch a bad output path before long work starts."""
-    path = Path(path)
-    if path.is_dir():
-        raise InputError(f"cannot write {path}: it is a folder")
-    if not path.parent.is_dir():
-        raise InputError(f"cannot write {path}: the folder {path.parent} does not exist")
-    with _draft_of(path) as draft:
+    with _draft_of(path) as (draft, _):
         draft.touch()
 
 
 @contextlib.contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
     """Yield a draft path with the same suffix, which replaces `path` only if the block succeeds."""
-    target = Path(path).resolve()
-    with _draft_of(target) as draft:
+    with _draft_of(path) as (draft, target):
         yield draft
+        if target.exists():
+            shutil.copymode(target, draft)
         draft.replace(target)
 
 
 @contextlib.contextmanager
-def _draft_of(path: Path) -> Iterator[Path]:
-    draft = path.with_name(f".{os.getpid()}.draft.{path.name}")
+def _draft_of(path: FilePath) -> Iterator[tuple[Path, Path]]:
+    """A draft's path, and that of the file which it is to replace, behind any links."""
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".{os.getpid()}.draft.{Path(path).name}"
     try:
-        yield draft
+        # Replacing a device or a pipe would destroy it.
+        if target.exists() and not target.is_file():
+            raise InputError(f"cannot write {path}: it is {'a folder' if target.is_dir() else 'not an ordinary file'}")
+        if not target.parent.is_dir():
+            raise InputError(f"cannot write {path}: the folder {Path(path).parent} does not exist")
+        yield draft, target
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
     finally:

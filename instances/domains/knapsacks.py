@@ -5,7 +5,7 @@ import numpy as np
 from instances.domains.tables import noisy_identity, random_local_tables, random_rows, require_entries
 from instances.models import checks
 from instances.models.base import Agent
-from instances.models.knapsack import Budget, KnapsackModel
+from instances.models.knapsack import Budget, KnapsackModel, require_few_views
 from instances.models.local import LocalTables
 
 
@@ -18,7 +18,7 @@ def inspection(horizon: int, battery: int, parts: int, accuracy: float) -> Knaps
     next_joint = [0.4, 0.35, 0.25, 0]
     wait = [[1, 0, 0, 0], [0, 0.7, 0.3, 0], [0, 0, 1, 0], [1, 0, 0, 0]]
     mend = [[1, 0, 0, 0], [0, 0.1, 0, 0.9], [0, 0, 0.3, 0.7], [1, 0, 0, 0]]
-    moves, emission = [wait, [next_joint] * 4, mend], noisy_identity(4, accuracy)
+    moves, emission = np.array([wait, [next_joint] * 4, mend]), noisy_identity(4, accuracy)
     # By observation and action, the chances of spending 0, 1 and 2 units.
     charge = np.tile([[0.8, 0.2, 0], [0, 0.8, 0.2], [0.3, 0.7, 0]], (4, 1, 1))
     spares = np.tile([[1.0, 0, 0], [1, 0, 0], [0, 1, 0]], (4, 1, 1))
@@ -46,6 +46,7 @@ def random_knapsack(
 ) -> KnapsackModel:
     """Each budget's cost is drawn from 0..max_cost, by a random law for each observation and action."""
     rng, steps = np.random.default_rng(seed), horizon if per_step else 1
+    require_few_views([observations, *[capacity + 1] * budgets])
     require_entries(budgets * steps * observations * actions * max((capacity + 1) ** 2, max_cost))
     (tables,) = random_local_tables(rng, [actions], states, observations, alpha, steps)
     costs = random_rows(rng, budgets, max(steps - 1, 1), observations, actions, max_cost + 1)

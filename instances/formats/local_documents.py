@@ -13,7 +13,7 @@ from instances.models import checks
 from instances.models.base import Agent
 from instances.models.checks import Names
 from instances.models.factored import FactoredAgent, FactoredModel
-from instances.models.knapsack import Budget, KnapsackModel
+from instances.models.knapsack import Budget, KnapsackModel, require_few_views
 from instances.models.local import LocalTables
 
 TABLE_KEYS = ("initial", "transition", "emission", "reward")
@@ -24,7 +24,7 @@ def read_factored(document: Record, settings: Mapping[str, Any]) -> FactoredMode
     listed = document.get("agents", list)
     require_within("agents", len(listed), MAX_AGENTS)
     records = [
-        Record(f"agents[{index}]", entry, TABLE_KEYS, ("name", "parents", *NAME_KEYS))
+        Record(f"agents[{index}]", entry, ("parents", *TABLE_KEYS), ("name", *NAME_KEYS))
         for index, entry in enumerate(listed)
     ]
     given = [record.get("name", str, f"agent{index}") for index, record in enumerate(records)]
@@ -62,7 +62,12 @@ def read_knapsack(document: Record, settings: Mapping[str, Any]) -> KnapsackMode
     moves = _transition(name, record, 0)
     tables = _tables(name, record, (moves.shape[-3],), moves)
     states, actions, observations = _names(name, record, tables, moves.shape[-3])
-    budgets = tuple(_budget(index, entry) for index, entry in enumerate(document.get("budgets", list)))
+    listed = [
+        Record(f"budgets[{index}]", entry, ("capacity",), ("name", "cost", "transition"))
+        for index, entry in enumerate(document.get("budgets", list))
+    ]
+    require_few_views([len(observations), *(max(budget.get("capacity", int), 1) + 1 for budget in listed)])
+    budgets = tuple(_budget(index, budget) for index, budget in enumerate(listed))
     agent = Agent(name, actions, observations)
     return KnapsackModel(agent=agent, states=states, tables=tables, budgets=budgets, **settings)
 
@@ -114,8 +119,7 @@ def _local_fields(agent: Agent, states: Names, tables: LocalTables, inputs: tupl
     }
 
 
-def _budget(index: int, entry: Any) -> Budget:
-    record = Record(f"budgets[{index}]", entry, ("capacity",), ("name", "cost", "transition"))
+def _budget(index: int, record: Record) -> Budget:
     name, capacity = record.get("name", str, f"budget{index}"), record.get("capacity", int)
     if ("cost" in record) == ("transition" in record):
         raise InputError(f"budget {name} needs either 'cost' or 'transition'")

@@ -1,6 +1,7 @@
 """Strict reading and tidy writing of the JSON objects in stored files."""
 
 import json
+import re
 from collections.abc import Collection, Sequence
 from typing import Any, TypeVar
 
@@ -8,6 +9,7 @@ from instances.errors import InputError, unknown_name
 
 VERSION = 1
 ORDERS = ("observe-first", "act-first")
+_HALF_CHARACTER = re.compile(r"[\ud800-\udfff]")
 Value = TypeVar("Value")
 _KINDS = {str: "text", int: "a whole number", float: "a number", list: "a list", dict: "an object", bool: "a boolean"}
 
@@ -50,6 +52,8 @@ def typed(what: str, value: Any, kind: type[Value]) -> Value:
     if type(value) is not kind:
         shown = _KINDS[type(value)] if type(value) in (list, dict) else repr(value)[:40]
         raise InputError(f"{what} must be {_KINDS[kind]}, not {shown}")
+    if isinstance(value, str) and not value.isascii() and _HALF_CHARACTER.search(value):
+        raise InputError(f"{what} has a \\u escape that is half of a character")
     return value
 
 

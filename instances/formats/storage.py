@@ -8,13 +8,15 @@ from instances.files import FilePath
 from instances.formats.documents import from_document, to_document
 from instances.formats.records import document_text
 from instances.formats.text.reader import parse_text
+from instances.formats.text.writer import model_text
+from instances.limits import MAX_FILE_BYTES, require_within
 from instances.models.base import Model
 
 SUFFIXES = (".dpomdp", ".pomdp", ".json")
 
 
 def read_model(path: FilePath) -> Model:
-    name, suffix = _name_and_suffix(path)
+    name, suffix = name_and_suffix(path)
     if suffix == ".json":
         document = files.read_json(path)
         with naming(path):
@@ -26,11 +28,13 @@ def read_model(path: FilePath) -> Model:
 
 def save(model: Model, path: FilePath) -> None:
     """Write .dpomdp, .pomdp or .json, gzipped if .gz follows. Refuses what the format cannot express."""
-    _name_and_suffix(path)
-    files.write_text(path, document_text(to_document(model)))
+    suffix = name_and_suffix(path)[1]
+    text = document_text(to_document(model)) if suffix == ".json" else model_text(model, suffix == ".dpomdp")
+    require_within(f"bytes in {path}", len(text), MAX_FILE_BYTES, "it could not be read back")
+    files.write_text(path, text)
 
 
-def _name_and_suffix(path: FilePath) -> tuple[str, str]:
+def name_and_suffix(path: FilePath) -> tuple[str, str]:
     plain = Path(path)
     if plain.suffix.lower() == ".gz":
         plain = plain.with_suffix("")

@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 from instances.errors import InputError
 from instances.formats.local_documents import shared_or_by_step
 from instances.formats.records import ORDERS, Record, observes_first
-from instances.limits import MAX_NAMES, MAX_TABLE_ENTRIES, require_within
+from instances.limits import MAX_JOINT_AGENTS, MAX_NAMES, MAX_TABLE_ENTRIES, require_within
 from instances.models import checks
 from instances.models.base import Agent, at_step
 from instances.models.builders import common_steps, labelled, state_major, state_signals
@@ -24,13 +24,12 @@ from instances.models.decpomdp import ActionSignals, DecPOMDP, StateSignals
 _TEAM_SIGNALS = ("emission", "reward", "outcome_reward")
 # Nested lists are easier to read and edit, so small tables keep them even when mostly zero.
 _ALWAYS_NESTED = 2_000
-_MAX_AXES = 60
 
 
 def read_team(document: Record, settings: Mapping[str, Any]) -> DecPOMDP:
     sees_first = observes_first(document)
     listed = document.get("agents", list)
-    require_within("agents", len(listed), _MAX_AXES // 2)
+    require_within("agents", len(listed), MAX_JOINT_AGENTS)
     keys = ("actions", "observations", *_TEAM_SIGNALS[:2] * sees_first)
     records = [Record(f"agents[{index}]", entry, keys, ("name",)) for index, entry in enumerate(listed)]
     initial = checks.numbers("initial", document["initial"])

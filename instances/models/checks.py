@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from instances.arrays import Floats
 from instances.errors import InputError
-from instances.limits import MAX_NAMES, require_within
+from instances.limits import MAX_MAGNITUDE, MAX_NAMES, require_within
 
 # Published files round their probabilities, and start vectors most of all.
 ROW_TOLERANCE = 2e-4
@@ -28,6 +28,8 @@ def names_for(what: str, given: Sequence[str] | None, count: int, prefix: str = 
         raise InputError(f"{what}: at least one is needed")
     if given is None:
         return tuple(f"{prefix}{index}" for index in range(count))
+    if isinstance(given, str):
+        raise InputError(f"{what}: expected a list of names, not the text {given!r}")
     names = tuple(str(name) for name in given)
     if len(names) != count:
         raise InputError(f"{what}: {len(names)} names are given, but the tables have {count}")
@@ -42,8 +44,8 @@ def numbers(what: str, table: ArrayLike) -> Floats:
         array = np.array(table, dtype=np.float64, order="C")
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{what} is not a rectangular table of numbers") from error
-    if not np.isfinite(array).all():
-        raise InputError(f"{what} has an entry that is missing or not finite")
+    if not (array.min(initial=0) >= -MAX_MAGNITUDE and array.max(initial=0) <= MAX_MAGNITUDE):
+        raise InputError(f"{what} has an entry that is missing, not finite or beyond {MAX_MAGNITUDE:g}")
     return array
 
 

@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 
 from instances.arrays import Floats
 from instances.errors import InputError
+from instances.limits import MAX_JOINT_AGENTS, MAX_TABLE_ENTRIES, require_within
 from instances.models import checks
 from instances.models.base import Agent, Model, revealing_alpha
 from instances.models.checks import Names
@@ -94,11 +95,15 @@ class DecPOMDP(Model):
             return signals.emissions[agent]
         entries = signals.emission.tocoo()
         own = np.unravel_index(entries.col, self.observation_counts)[agent]
-        table = np.zeros((entries.shape[0], self.observation_counts[agent]))
+        # Observations that never occur leave the singular values as they are.
+        occurring, own = np.unique(own, return_inverse=True)
+        require_within("entries of an agent's emission", entries.shape[0] * len(occurring), MAX_TABLE_ENTRIES)
+        table = np.zeros((entries.shape[0], len(occurring)))
         np.add.at(table, (entries.row, own), entries.data)
         return table.reshape(len(self.states), self.joint_actions, -1).swapaxes(0, 1)
 
     def _check_names(self) -> None:
+        require_within("agents that share one state", len(self.agents), MAX_JOINT_AGENTS, "use a factored model")
         checks.names_for("states", self.states, len(self.states))
         checks.names_for("agents", [agent.name for agent in self.agents], len(self.agents))
         for agent in self.agents:

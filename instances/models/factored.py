@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Self
 
 from instances.errors import InputError
-from instances.limits import MAX_AGENTS, require_within
+from instances.limits import MAX_AGENTS, MAX_JOINT_AGENTS, require_within
 from instances.models import checks
 from instances.models.base import Agent, Model
 from instances.models.checks import Names
@@ -36,6 +36,7 @@ class FactoredModel(Model):
             others = {parent for parent in agent.parents if 0 <= parent < len(self.agents)} - {index}
             if len(others) != len(agent.parents):
                 raise InputError(f"{agent.name}: parents must be other agents, each listed once")
+            require_within(f"parents of {agent.name}", len(agent.parents), MAX_JOINT_AGENTS - 1)
             inputs = math.prod(self.input_shape(index))
             agent.tables.require_fit(
                 agent.name, len(agent.states), inputs, len(agent.observations), self.stated_horizon

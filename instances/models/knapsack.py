@@ -2,6 +2,8 @@
 
 import itertools
 import math
+import operator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -72,12 +74,7 @@ class KnapsackModel(Model):
         self.tables.require_fit(self.agent.name, len(self.states), sizes[1], sizes[0], self.stated_horizon)
         if self.budgets:
             checks.names_for("budgets", [budget.name for budget in self.budgets], len(self.budgets))
-        require_within(
-            "combinations of observation and budget levels",
-            math.prod(self.view_shape),
-            MAX_NAMES,
-            "use fewer budgets or coarser units",
-        )
+        require_few_views(self.view_shape)
         for budget in self.budgets:
             if budget.transition.shape[2:4] != sizes:
                 raise InputError(f"budget {budget.name} needs {sizes[0]} observations and {sizes[1]} actions")
@@ -97,3 +94,10 @@ class KnapsackModel(Model):
     @property
     def alpha(self) -> float:
         return self.tables.alpha
+
+
+def require_few_views(view_shape: Iterable[int]) -> None:
+    """Policies need a rule for each combination, so check this before building any budget."""
+    for views in itertools.accumulate(view_shape, operator.mul):
+        what = "combinations of observation and budget levels"
+        require_within(what, views, MAX_NAMES, "use fewer budgets or coarser units")

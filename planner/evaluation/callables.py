@@ -117,7 +117,7 @@ def _graph(ask: _Asker, sightings: _Sightings, seen_counts: Sequence[int], memor
         require_policy_size(entries, _ADVICE)
         require_within(f"views of {ask.agent.name}", calls, MAX_CALLS, _ADVICE)
         kept = 2 * memory if step + 1 < len(seen_counts) else 0
-        rules = [[(Move(0),)] * count for _ in nodes]
+        rules: list[list[Rule]] = [[(Move(0),)] * count for _ in nodes]
         numbers: dict[tuple[int, ...], int] = {}
         following: dict[tuple[int, ...], set[tuple[_States, int]]] = {}
         for own, past, behind in zip(rules, nodes, possible, strict=True):

@@ -4,7 +4,6 @@
 an object with `action` and the `next` node, or a list of such objects with a `probability` each.
 """
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -56,6 +55,9 @@ def policy_from_document(document: Any, model: Model | None = None) -> Policy:
     stored = _agent_records(record.get("agents", list), horizon)
     agents = tuple(map(_declared_agent, stored.values())) if model is None else model.agents
     if model is not None:
+        if len(stored) == len(agents) == 1:
+            # A .pomdp file cannot name its agent.
+            stored = {agents[0].name: stored.popitem()[1]}
         _require_same_team(model, stored, sees_first, horizon)
     steps = [stored[agent.name]["steps"] for agent in agents]
     require_policy_size(
@@ -158,7 +160,7 @@ class _GraphReader:
 
     def _move(self, move: Any, following: int) -> Move:
         if not isinstance(move, str | dict):
-            raise InputError(f"a rule is an action's name, an object or a list of objects, not {json.dumps(move)[:40]}")
+            raise InputError("a rule is an action's name in quotes, an object, or a list of objects")
         given = {"action": move} if isinstance(move, str) else move
         record = Record("a rule", given, ("action",), ("probability", "next"))
         action, successor = record.get("action", str), record.get("next", int, 0)

@@ -35,6 +35,10 @@ class Axis:
             self.known[field] = selected
         return selected
 
+    def starts(self, tokens: list[str]) -> bool:
+        """Whether the first tokens name something on this axis."""
+        return all(token == "*" or part.knows(token) for token, part in zip(tokens, self.parts, strict=False))
+
     def _parse(self, tokens: list[str]) -> Ints | int:
         kind = self.parts[0].kind
         if tokens in (["*"], ["*"] * len(self.parts)):
@@ -105,25 +109,30 @@ class EntryReader:
             self._fill_block(selected, np.array([number(token) for token in data]))
 
     def _selector_width(self, named: int, last: str) -> int:
-        """How many tokens after the last colon name an axis, rather than being numbers."""
-        if named == len(self.axes):
-            return 0
+        """How many tokens after the last colon name an axis, rather than being numbers.
+
+        Files of each format borrow the other's rule for that colon, so the count of tokens decides.
+        """
         tokens, first_line = last.split(), last.split("\n", 1)[0].split()
-        fills_rest = len(tokens) == math.prod(axis.count for axis in self.axes[named:])
-        is_word = len(tokens) == 1 and tokens[0].lower() in _WORDS
-        if named and (is_word or (fills_rest and (self.header.team_format or not first_line))):
+        if named == len(self.axes) or (named and len(tokens) == 1 and tokens[0].lower() in _WORDS):
             return 0
+        axis, rest = self.axes[named], math.prod(axis.count for axis in self.axes[named + 1 :])
+        all_numbers = named > 0 and len(tokens) == axis.count * rest
         if not self.header.team_format:
-            return 1
-        parts = self.axes[named].parts
+            if first_line or not all_numbers:
+                return 1
+            if len(tokens) - 1 == rest and axis.starts(tokens):
+                if is_index(tokens[0]):
+                    raise InputError("this could be a row or one cell; drop the last colon, or the line break after it")
+                return 1
+            return 0
         if not named:
             # The action stands alone on its line, or is followed by a word.
-            return max(1, len([token for token in first_line[: len(parts)] if token.lower() not in _WORDS]))
-        # Early .dpomdp files leave out the last colon, as .pomdp does.
-        if len(tokens) > len(parts) <= len(first_line) and all(
-            token == "*" or part.knows(token) for token, part in zip(tokens, parts, strict=False)
-        ):
-            return len(parts)
+            return max(1, sum(token.lower() not in _WORDS for token in first_line[: len(axis.parts)]))
+        if all_numbers and not (tokens[0] == "*" or tokens[0][0].isalpha()):
+            return 0
+        if len(tokens) > len(axis.parts) <= len(first_line) and axis.starts(tokens):
+            return len(axis.parts)
         return int(tokens[:1] == ["*"])
 
     def _fill(self, selected: list[Ints | int], value: float) -> None:
@@ -140,8 +149,8 @@ class EntryReader:
         if not self.is_reward and (values < 0).any():
             raise InputError(f"the probability {values.min()} is negative")
         spread = [np.reshape(index, (-1, *[1] * (len(selected) - axis))) for axis, index in enumerate(selected)]
-        action, state, *others = (*spread, *rest)
-        self.table.add((state, action, *others), values)
+        cells: list[Ints] = [*spread, *rest]
+        self.table.add([cells[1], cells[0], *cells[2:]], values)
 
     def _fill_block(self, selected: list[Ints | int], values: Floats) -> None:
         shape = [axis.count for axis in self.axes[len(selected) :]]

@@ -11,7 +11,7 @@ import numpy as np
 from instances.arrays import Floats
 from instances.errors import InputError, unknown_name
 from instances.formats.text.statements import Source, Statement, hidden, is_index, number, revealed
-from instances.limits import MAX_AGENTS, MAX_NAMES, MAX_TABLE_ENTRIES, require_within
+from instances.limits import MAX_JOINT_AGENTS, MAX_NAMES, MAX_TABLE_ENTRIES, require_within
 from instances.models import checks
 from instances.models.base import Agent
 from instances.models.checks import Names
@@ -34,19 +34,21 @@ class Labels:
             raise InputError(f"expected a count or names of {kind}s, not {declaration.strip()[:40]!r}")
         given = () if self.counted else checks.names_for(f"{kind}s", list(map(revealed, tokens)), self.count)
         self._by_name = {hidden(name): index for index, name in enumerate(given)}
+        # Beside names such as 1 2 3, an index would be a second name for the wrong thing.
+        self._takes_indices = all(not is_index(name) or int(name) == index for index, name in enumerate(given))
 
     def names(self, prefix: str = "") -> Names:
         return checks.names_for(self.kind, list(map(revealed, self._by_name)) or None, self.count, prefix)
 
     def knows(self, token: str) -> bool:
-        return token in self._by_name or (is_index(token) and int(token) < self.count)
+        return token in self._by_name or (self._takes_indices and is_index(token) and int(token) < self.count)
 
     def index(self, token: str) -> int:
         if token in self._by_name:
             return self._by_name[token]
         if self.knows(token):
             return int(token)
-        if self.counted or is_index(token):
+        if self.counted or (self._takes_indices and is_index(token)):
             raise InputError(f"{self.kind} {token[:40]!r} is out of range; indices run from 0 to {self.count - 1}")
         raise unknown_name(self.kind, revealed(token), self.names())
 
@@ -84,7 +86,7 @@ def read_header(source: Source, needs_agents: bool) -> Header:
             raise source.error(statement.offset, error) from None
 
     team_format = "agents" in declared
-    agents = read("agents", lambda body: Labels("agent", body, MAX_AGENTS), "1")
+    agents = read("agents", lambda body: Labels("agent", body, MAX_JOINT_AGENTS), "1")
     states = read("states", functools.partial(Labels, "state"))
     start_keyword = declared["start"].keyword if "start" in declared else "start"
     return Header(

@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from instances.errors import InputError, unknown_name
+from instances.limits import MAX_MAGNITUDE
 
 HEADER_KEYWORDS = ("agents", "discount", "values", "states", "actions", "observations", "start", "horizon")
+# The formats have no horizon, so ours goes in a comment, which other readers skip.
+HORIZON_COMMENT = "# decplan horizon:"
 _HEADER = "|".join(HEADER_KEYWORDS) + r"|start[ \t]+(?:in|ex)clude"
 _AT_LINE_START = re.compile(rf"\n[^\S\n]*([TOR]|{_HEADER})[^\S\n]*:", re.IGNORECASE)
 _HEADER_AT_LINE_START = re.compile(rf"\n[^\S\n]*({_HEADER})[^\S\n]*:", re.IGNORECASE)
@@ -31,10 +34,13 @@ class Source:
     def __init__(self, content: bytes) -> None:
         # Old files have Latin-1 in their comments, so only what is left must be UTF-8.
         text = "\n" + content.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
+        text = text.replace("\n" + HORIZON_COMMENT, "\nhorizon:")
         self.text = _QUOTE_OR_COMMENT.sub(lambda found: (found[1] or "").translate(_HIDE), text).rstrip("\x1a")
         for mark in "\0\ufffd":
             if mark in self.text:
                 raise self.error(self.text.index(mark), "not UTF-8 text; save the file as UTF-8")
+        if not self.text.strip():
+            raise InputError("the file is empty")
         first = _AT_LINE_START.search(self.text)
         lead = self.text[: first.start() if first else None]
         if lead.strip():
@@ -97,7 +103,7 @@ def number(token: str) -> float:
         value = float(token)
     except ValueError:
         value = math.nan
-    if not math.isfinite(value) or "_" in token:
+    if not abs(value) <= MAX_MAGNITUDE or "_" in token:
         hint = "; write decimals with a point, and separate numbers with spaces" if "," in token else ""
         raise InputError(f"expected a number, not {token.strip()[:40]!r}{hint}")
     return value
