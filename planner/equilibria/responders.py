@@ -78,7 +78,7 @@ def responder(model: Model, memory: Memory, control: Control) -> Responder:
         sequences = max(len(agent.observations) * len(agent.actions) for agent in model.agents) ** (model.horizon - 1)
         if sequences <= _MANY_SEQUENCES or flat_entries(model) > MAX_FLAT_ENTRIES:
             require_within("sequences of one agent", sequences, MAX_TABLE_ENTRIES, "reduce the horizon")
-            return _ConeResponder(model, memory, control)
+            return ConeResponder(model, memory, control)
     return _ProcessResponder(process_of(model), memory, control)
 
 
@@ -94,7 +94,7 @@ class _ProcessResponder(Responder):
         return self._solved(response_process(self._process, tuple(self.graphs), agent, self.control))
 
 
-class _ConeResponder(Responder):
+class ConeResponder(Responder):
     def __init__(self, model: FactoredModel, memory: Memory, control: Control) -> None:
         super().__init__(memory, control, largest_return(model))
         self._model = model

@@ -23,11 +23,10 @@ from planner.core.stopping import StoppedError
 from planner.evaluation.cones import agent_values
 from planner.factored.dual import Dual
 from planner.factored.elimination import Elimination, plan_elimination
-from planner.factored.local import RuleAscent, informed_bound
-from planner.factored.rules import Played, rule_spaces
+from planner.factored.fallback import SECOND, local_answer
 from planner.factored.sums import LocalSum, original_values
 from planner.factored.tables import ValueTables
-from planner.policies.graph import Graphs, compacted
+from planner.policies.graph import compacted
 from planner.reductions.flatten import flat_entries, flattened
 from planner.reductions.joint import joint_process
 
@@ -36,11 +35,8 @@ ProcessEngine: TypeAlias = Callable[[Process, Memory, str, Control, str | None],
 # Without a time limit, `auto` gives this long to methods whose running time it cannot foresee.
 AUTO_SECONDS = 60.0
 MAX_FLAT_ENTRIES = 300_000
-# Work is counted in multiplications or additions, of which about this many take a second.
-_SECOND = 1_000_000_000
-_MAX_ELIMINATION_WORK = 200 * _SECOND
+_MAX_ELIMINATION_WORK = 200 * SECOND
 _MAX_MIP_WEIGHTS = 500_000
-_RESTARTS = 8
 
 
 def factored_answer(
@@ -78,12 +74,12 @@ class _Solve:
     _local: Answer | None = None
 
     def by_tables(self) -> Answer:
-        tables = ValueTables(self.model, self.memory)
+        tables = ValueTables(self.model, self.memory, known=True)
         total = tables.local_sum()
         plan = None if self.engine == "mip" else self._elimination(total, 3 * tables.largest)
         # The dual keeps every table, and a copy of each while it shrinks them.
         room = self.control.memory_bytes // 20
-        if not plan or (plan.work > _SECOND + 50 * total.entries and total.entries <= room):
+        if not plan or (plan.work > SECOND + 50 * total.entries and total.entries <= room):
             advice = "reduce the horizon or the memory, or raise --memory-limit"
             require_within("entries of the value tables", total.entries, room, advice)
             self._prepare_for(tables.multiplications + 10 * total.entries)
@@ -94,10 +90,8 @@ class _Solve:
         return Answer(tables.graphs(assignment), value, "search")
 
     def local(self) -> Answer:
-        if self._local is None:
-            bound = informed_bound(self.model)
-            self.control.report(upper_bound=bound)
-            self._local = Answer(self._ascended(), bound, "local")
+        if self._local is None or not self.control.stopped:
+            self._local = self._better(local_answer(self.model, self.memory, self.control))
         return self._local
 
     def flat(self, flat_engine: ProcessEngine) -> Answer:
@@ -116,8 +110,8 @@ class _Solve:
 
     def _prepare_for(self, work: int) -> None:
         """Work that is cut short leaves nothing, so find a good policy first if that may happen."""
-        if work > _SECOND * min(5.0, self.control.seconds_left / 3):
-            self.local()
+        if work > SECOND * min(5.0, self.control.seconds_left / 3):
+            self._local = local_answer(self.model, self.memory, self.control, quick=True)
 
     def _better(self, answer: Answer) -> Answer:
         """The better policy and the lower bound of `answer` and the local one."""
@@ -135,7 +129,7 @@ class _Solve:
         self.limit_auto()
         with contextlib.suppress(StoppedError):
             plan = None
-            while not dual.finished and not (plan and plan.work < _SECOND):
+            while not dual.finished and not (plan and plan.work < SECOND):
                 if dual.improve() or dual.finished:
                     plan = None if self.engine == "mip" else self._elimination(dual.total, dual.total.entries)
             if plan and not dual.closed:
@@ -163,36 +157,3 @@ class _Solve:
                 best = max(best, marginals.assignment(solution.values), key=total.value)
                 bound = min(bound, max(solution.upper_bound, total.value(best)))
         return Answer(tables.graphs(original_values(dual.domains, best)), bound, "mip")
-
-    def _ascended(self) -> Graphs:
-        """Climb without memory, then from there with as much of it as is cheap to evaluate."""
-        ascent = RuleAscent(self.model, rule_spaces(self.model, 0), self.control)
-        if self.memory != 0 and not self.control.stopped:
-            ascent.climb(self._memoryless_optimum() or ascent.played)
-        else:
-            ascent.climb(ascent.played)
-        rng, rules = np.random.default_rng(0), len(self.model.agents) * self.model.horizon
-        for _ in range(_RESTARTS if ascent.cones.multiplications < _SECOND // 100 and rules < 300 else 0):
-            ascent.climb(ascent.random_start(rng))
-        for window in range(min(self.model.horizon - 2, 3 if self.memory == "full" else self.memory, 3), 0, -1):
-            with contextlib.suppress(TooLargeError):
-                spaces = rule_spaces(self.model, window)
-                wider = RuleAscent(self.model, spaces, self.control)
-                if wider.cones.multiplications < _SECOND and not self.control.stopped:
-                    # The current observation is a view's last digit.
-                    wider.played = [
-                        [np.resize(rule, step.views) for rule, step in zip(own, space.steps, strict=True)]
-                        for own, space in zip(ascent.played, spaces, strict=True)
-                    ]
-                    wider.climb(wider.played)
-                    return wider.graphs
-        return ascent.graphs
-
-    def _memoryless_optimum(self) -> Played | None:
-        """Where that is quick, so that a policy with memory is no worse."""
-        with contextlib.suppress(TooLargeError, StoppedError):
-            tables = ValueTables(self.model)
-            plan = self._elimination(tables.local_sum(), 3 * tables.largest)
-            if plan and plan.work + tables.multiplications < 5 * _SECOND:
-                return tables.played(plan.maximise(tables.local_sum().tables, self.control)[1])
-        return None

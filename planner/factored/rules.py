@@ -15,6 +15,7 @@ import numpy as np
 from instances.arrays import Floats, Ints
 from instances.limits import MAX_TABLE_ENTRIES, require_within
 from instances.models.factored import FactoredModel
+from instances.models.local import LocalTables
 from planner.core.answer import Memory
 from planner.policies.graph import Graph, Graphs, Layer
 
@@ -81,12 +82,20 @@ def team_graphs(spaces: Sequence[RuleSpace], played: Played) -> Graphs:
     return tuple(space.graph(own) for space, own in zip(spaces, played, strict=True))
 
 
-def rule_spaces(model: FactoredModel, memory: Memory) -> list[RuleSpace]:
-    return [rule_space(len(a.observations), len(a.actions), model.horizon, memory) for a in model.agents]
+def rule_spaces(model: FactoredModel, memory: Memory, known: bool = False) -> list[RuleSpace]:
+    def unseen(tables: LocalTables) -> tuple[int, ...]:
+        return tuple(np.flatnonzero(tables.initial @ tables.emission[0] == 0).tolist()) if known else ()
+
+    return [
+        rule_space(len(a.observations), len(a.actions), model.horizon, memory, unseen(a.tables)) for a in model.agents
+    ]
 
 
 @functools.lru_cache(maxsize=64)
-def rule_space(observations: int, actions: int, horizon: int, memory: Memory) -> RuleSpace:
+def rule_space(
+    observations: int, actions: int, horizon: int, memory: Memory, unseen: tuple[int, ...] = ()
+) -> RuleSpace:
+    """The `unseen` observations cannot occur at the first step, and share the view of one that can."""
     window = horizon if memory == "full" else memory
     # Actions are worth remembering only if some step forgets the observations behind them.
     recalled = actions if window < horizon - 2 else 1
@@ -99,6 +108,8 @@ def rule_space(observations: int, actions: int, horizon: int, memory: Memory) ->
         onward = pairs[..., None] * recalled + np.arange(actions) % recalled
         successor = onward % (1 if last else symbols ** min(h + 1, window))
         view = _without_actions(pairs, h, observations, recalled) if h <= window else pairs
+        if h == 0 and unseen:
+            view = np.maximum(np.isin(pairs, unseen, invert=True).cumsum(axis=1) - 1, 0)
         views = int(view.max()) + 1
         # Only at the last step is the value a sum over views, and only many rules repay the extra tables.
         split = last and actions ** min(views, 64) > 2 * actions * views

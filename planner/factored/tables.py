@@ -44,8 +44,11 @@ class ValueTables:
     agent m's rule at step h are `rule_variables[m][h]`.
     """
 
-    def __init__(self, model: FactoredModel, memory: Memory = 0, candidates: Sequence[int] | None = None) -> None:
-        self.spaces = rule_spaces(model, memory)
+    def __init__(
+        self, model: FactoredModel, memory: Memory = 0, candidates: Sequence[int] | None = None, known: bool = False
+    ) -> None:
+        """If the model is `known`, first observations that cannot occur get no choice of their own."""
+        self.spaces = rule_spaces(model, memory, known)
         options = {space: _options(space) for space in set(self.spaces)}
         counts = candidates or [1] * len(model.agents)
         chains = [
