@@ -1,5 +1,7 @@
 from .chain import ChainShape as ChainShape
 from .episodes import Episodes as Episodes
+from .fitting.fit import FittedModel as FittedModel
+from .fitting.fit import fit as fit
 from .likelihood import likelihood_gradient as likelihood_gradient
 from .likelihood import log_likelihood as log_likelihood
 from .likelihood_set import LikelihoodSet as LikelihoodSet
@@ -7,6 +9,8 @@ from .logs.reading import read_log as read_log
 from .logs.writing import write_log as write_log
 from .mle import em_step_program as em_step_program
 from .mle import maximum_likelihood as maximum_likelihood
+from .sequence_form import PrefixTree as PrefixTree
+from .sequence_form import SequenceFormSet as SequenceFormSet
 from .sequences import Sequences as Sequences
 from .sequences import Steps as Steps
 from .sequential import SequentialFit as SequentialFit

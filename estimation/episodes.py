@@ -1,10 +1,10 @@
 """A batch of episodes as arrays, in the order collected."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
 from instances.arrays import Floats, Ints
 from instances.models.base import Agent, Model
@@ -36,22 +36,15 @@ class Episodes:
 
     @classmethod
     def recorded(cls, like: Model, seen: Ints, actions: Ints, rewards: Floats) -> "Episodes":
-        """From an environment's output: `seen[:, 0]` from `reset`, and `seen[:, h + 1]` from step h."""
+        """`seen[:, 0]` is from an environment's `reset`, and `seen[:, h + 1]` from step h. Takes over the arrays."""
         count, horizon = actions.shape[:2]
         if not isinstance(like, KnapsackModel) or not like.budgets:
             observations = np.ascontiguousarray(seen[:, :-1] if like.observes_first else seen[:, 1:])
             no_budgets = np.empty((count, horizon, 0), dtype=np.int32)
             return cls(like, observations, actions, rewards, no_budgets, np.full(count, horizon, dtype=np.int32))
-        levels = np.indices(like.view_shape, dtype=np.int32).reshape(len(like.view_shape), -1)[1:].T
-        running = levels.all(axis=1).take(seen[:, :-1])
-        return cls(
-            like,
-            np.where(running, seen[:, :-1] // math.prod(like.view_shape[1:]), ABSENT),
-            np.where(running, actions, ABSENT),
-            rewards,
-            levels.take(seen[:, 1:, 0], axis=0),
-            running.sum(axis=(1, 2), dtype=np.int32),
-        )
+        views = np.indices(like.view_shape, dtype=np.int32).reshape(len(like.view_shape), -1)
+        observations, budgets, lengths = _unpack_views(views, seen, actions)
+        return cls(like, observations, actions, rewards, budgets, lengths)
 
     @classmethod
     def joined(cls, batches: Sequence["Episodes"]) -> "Episodes":
@@ -75,6 +68,22 @@ class Episodes:
     def returns(self) -> Floats:
         """Each episode's total discounted team reward."""
         return np.einsum("ehm,h->e", self.rewards, self.like.discount ** np.arange(self.rewards.shape[1]))
+
+    @property
+    def differing_rewards(self) -> int:
+        """How many rewards are not, to four decimals, what `like` pays for their observation."""
+        if not self.like.observes_first:
+            return 0
+        return int((~np.isclose(self.rewards, stated_rewards(self.like, self.observations), 1e-4, 1e-4)).sum())
+
+    @property
+    def joint_actions(self) -> Ints:
+        """`[episode, step]`, numbered as in a `DecPOMDP`."""
+        return np.ravel_multi_index(tuple(np.moveaxis(self.actions, 2, 0)), self.like.action_counts)
+
+    @property
+    def joint_observations(self) -> Ints:
+        return np.ravel_multi_index(tuple(np.moveaxis(self.observations, 2, 0)), self.like.observation_counts)
 
     def inputs(self, agent: int) -> Ints:
         """`[episode, step]`: what drives the agent's own chain, numbered as in its `LocalTables`."""
@@ -108,3 +117,21 @@ def stated_rewards(like: Model, observations: Ints) -> Floats:
     for agent, table in enumerate(reward_tables(like)):
         rewards[:, :, agent] = table[np.arange(like.horizon) % len(table), observations[:, :, agent]]
     return np.where(observations == ABSENT, 0.0, rewards)
+
+
+@njit(cache=True, nogil=True)
+def _unpack_views(views: Ints, seen: Ints, actions: Ints) -> tuple[Ints, Ints, Ints]:
+    """Observations, budgets and lengths, where `views[:, view]` is (o, levels). Blanks `actions` after an end."""
+    count, horizon, _ = actions.shape
+    observations, lengths = np.empty((count, horizon, 1), np.int32), np.zeros(count, np.int32)
+    budgets = np.empty((count, horizon, len(views) - 1), np.int32)
+    for episode in range(count):
+        running = True
+        for step in range(horizon):
+            lengths[episode] += running
+            observations[episode, step, 0] = views[0, seen[episode, step, 0]] if running else ABSENT
+            actions[episode, step, 0] = actions[episode, step, 0] if running else ABSENT
+            for budget in range(len(views) - 1):
+                budgets[episode, step, budget] = views[1 + budget, seen[episode, step + 1, 0]]
+                running &= budgets[episode, step, budget] > 0
+    return observations, budgets, lengths

@@ -10,7 +10,7 @@ import numpy as np
 from estimation.episodes import ABSENT, MAX_AGENT_STEPS, Episodes, logged_agents, stated_rewards
 from estimation.logs.cells import BUDGET_PREFIX, TEAM_REWARD, Vocabulary, number, whole_number
 from estimation.logs.table import Table, read_table
-from instances.arrays import Floats, Ints
+from instances.arrays import Bools, Floats, Ints
 from instances.errors import InputError
 from instances.files import FilePath
 from instances.limits import MAX_HORIZON, require_within
@@ -36,7 +36,7 @@ def read_log(path: FilePath, like: Model) -> Episodes:
     """The episodes of a CSV log, ordered by their numbers. If `like` states no horizon, the log gives it."""
     team = logged_agents(like)
     table = read_table(path, ("episode", "step", *(["agent"] if len(team) > 1 else []), "observation", "action"))
-    agents = np.zeros(len(table.rows), dtype=np.int64)
+    agents: Ints = np.zeros(len(table.rows), dtype=np.int64)
     if table.has("agent"):
         agents = _indices(table, "agent", [tuple(agent.name for agent in team)], agents)
     steps, first_step = _steps(table, like)
@@ -91,7 +91,7 @@ def _budget_levels(table: Table, like: Model) -> Ints:
     return levels
 
 
-def _lay_out(table: Table, like: Model, steps: Ints, first_step: int, agents: Ints, emptied: np.ndarray) -> _Layout:
+def _lay_out(table: Table, like: Model, steps: Ints, first_step: int, agents: Ints, emptied: Bools) -> _Layout:
     """Check that each episode has every step and agent once, up to the horizon or an `emptied` budget."""
     team = logged_agents(like)
     numbers, episodes = np.unique(table.values("episode", whole_number, "a whole number"), return_inverse=True)
@@ -120,7 +120,7 @@ def _lay_out(table: Table, like: Model, steps: Ints, first_step: int, agents: In
         row = short[0]
         hint = f" (if episodes have {steps.max() + 1} steps, give --horizon)" if steps.max() + 1 < like.horizon else ""
         raise table.error(row, f"{describe(row, slots[row] + 1)} is missing; it should come after this row{hint}")
-    overrun = np.setdiff1d(np.flatnonzero(emptied), last_rows) if emptied.any() else ()
+    overrun = np.flatnonzero(emptied & (slots < counts[episodes] - 1))
     if len(overrun):
         raise table.error(overrun[0], "a budget is empty, but the episode goes on")
     require_within("agent-steps", len(numbers) * width, MAX_AGENT_STEPS, "use fewer episodes")

@@ -19,13 +19,14 @@ AnyModel = TypeVar("AnyModel", bound=Model)
 def shape_of(model: AnyModel) -> AnyModel:
     """The model with its probabilities erased.
 
-    Names, graph, horizon, discount, rewards, and which tables the steps share all stay. Dense
-    tables become uniform; a `DecPOMDP`'s sparse ones put every row's mass on its first column.
+    Names, graph, horizon, discount, rewards, which tables the steps share, and whether a budget
+    can ever rise all stay. Dense tables become uniform; a `DecPOMDP`'s sparse ones put every row's
+    mass on its first column.
     """
     if isinstance(model, FactoredModel):
         return model.with_tables([_blank_tables(agent.tables) for agent in model.agents])
     if isinstance(model, KnapsackModel):
-        budgets = tuple(Budget(budget.name, _uniform(budget.transition)) for budget in model.budgets)
+        budgets = tuple(map(_blank_budget, model.budgets))
         return dataclasses.replace(model, tables=_blank_tables(model.tables), budgets=budgets)
     assert isinstance(model, DecPOMDP)
     return dataclasses.replace(
@@ -34,6 +35,18 @@ def shape_of(model: AnyModel) -> AnyModel:
         transitions=tuple(_first_column(table) for table in model.transitions),
         signals=tuple(_blank_signals(signals) for signals in model.signals),  # type: ignore[arg-type]
     )
+
+
+def can_rise(budget: Budget) -> bool:
+    """Whether any row refills a budget that is not yet empty."""
+    return bool(np.triu(budget.transition.any(axis=(0, 2, 3)), 1)[1:].any())
+
+
+def _blank_budget(budget: Budget) -> Budget:
+    levels = budget.capacity + 1
+    possible = np.ones((levels, levels)) if can_rise(budget) else np.tri(levels)
+    rows = possible / possible.sum(axis=1, keepdims=True)
+    return Budget(budget.name, np.broadcast_to(rows[:, None, None], budget.transition.shape))
 
 
 def _uniform(table: Floats) -> Floats:

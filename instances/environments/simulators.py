@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numba import njit
 
-from instances.arrays import Floats, Ints
+from instances.arrays import Bools, Floats, Ints
 from instances.environments.protocol import Environment, Feedback
 from instances.environments.sampling import Sampler, TeamRewards, TeamSampler
 from instances.environments.shape import shape_of
@@ -117,28 +117,25 @@ class _KnapsackSimulator(_Simulator):
     def __init__(self, model: KnapsackModel) -> None:
         super().__init__(model)
         self._chain = _LocalChains([model.tables], model.horizon)
-        self._view_shape = model.view_shape
-        self._full = np.array([budget.capacity for budget in model.budgets], dtype=np.int64)
+        self._sizes = np.array(model.view_shape, dtype=np.int64)
         self._spending = TeamSampler([budget.transition for budget in model.budgets]) if model.budgets else None
 
     def _begin(self, count: int) -> Ints:
         self._chain.begin(count, self._rng)
-        self._levels = np.tile(self._full, (count, 1))
-        return self._views()
+        self._levels = np.tile(self._sizes[1:] - 1, (count, 1))
+        return self._show(self._levels)
 
     def _advance(self, step: int, actions: Ints) -> tuple[Ints, Floats]:
-        seen, ended = self._chain.seen, self._ended[:, None]
-        rewards = np.where(ended, 0.0, self._chain.advance(step, actions, self._rng))
+        seen, left = self._chain.seen, self._levels
+        rewards = np.where(self._ended[:, None], 0.0, self._chain.advance(step, actions, self._rng))
         if self._spending and step + 1 < self._horizon:
-            rows = (self._levels * self._view_shape[0] + seen) * self._action_counts + actions
-            self._levels = np.where(ended, self._levels, self._spending.draw(step, rows, self._rng))
-            self._ended = (self._levels == 0).any(axis=1)
-        return self._views(), rewards
+            choices = self._action_counts[0]
+            left = self._spending.draw(step, left * (self._sizes[0] * choices) + (seen * choices + actions), self._rng)
+        return self._show(left), rewards
 
-    def _views(self) -> Ints:
-        # An episode that has ended shows nothing more of the hidden state.
-        seen = np.where(self._ended, 0, self._chain.seen[:, 0])
-        return np.ravel_multi_index((seen, *self._levels.T), self._view_shape)[:, None]
+    def _show(self, left: Ints) -> Ints:
+        self._ended = self._ended.copy()
+        return _views(self._sizes, self._chain.seen, left, self._levels, self._ended)
 
 
 class _SharedStateSimulator(_Simulator):
@@ -221,3 +218,18 @@ def _inputs(actions: Ints, counts: Ints, starts: Ints, sources: Ints) -> Ints:
                 number = number * counts[sources[entry]] + actions[episode, sources[entry]]
             inputs[episode, agent] = number
     return inputs
+
+
+@njit(cache=True, nogil=True)
+def _views(sizes: Ints, seen: Ints, left: Ints, levels: Ints, ended: Bools) -> Ints:
+    """Running episodes take `left` as their `levels`. One that has `ended` shows nothing more of the state."""
+    views = np.empty((len(ended), 1), np.int64)
+    for episode in range(len(ended)):
+        number, stride, emptied = 0, 1, False
+        for budget in range(levels.shape[1] - 1, -1, -1):
+            level = levels[episode, budget] if ended[episode] else left[episode, budget]
+            levels[episode, budget] = level
+            number, stride, emptied = number + level * stride, stride * sizes[1 + budget], emptied | (level == 0)
+        ended[episode] = emptied
+        views[episode, 0] = number if emptied else number + seen[episode, 0] * stride
+    return views

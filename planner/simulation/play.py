@@ -21,11 +21,14 @@ def simulate(model: Model | Environment, policy: Policy | Literal["uniform"], ep
     if not isinstance(episodes, int | np.integer) or episodes < 1:
         raise InputError(f"the number of episodes must be a whole number from 1, not {episodes!r}")
     environment = environment_of(model) if isinstance(model, Model) else model
-    if isinstance(policy, str):
-        if policy != "uniform":
-            raise InputError(f"a policy is a Policy or 'uniform', not {policy!r}; load_policy reads a file")
-        policy = Policy.uniform(environment.shape)
-    return play(environment, policy.graphs_for(environment.shape), int(episodes), np.random.default_rng(seed))
+    graphs = given_graphs(environment.shape, policy)
+    return play(environment, graphs, int(episodes), np.random.default_rng(seed))
+
+
+def given_graphs(model: Model, policy: Policy | Literal["uniform"]) -> Graphs:
+    if not isinstance(policy, Policy) and policy != "uniform":
+        raise InputError(f"a policy is a Policy or 'uniform', not {policy!r}; load_policy reads a file")
+    return (policy if isinstance(policy, Policy) else Policy.uniform(model)).graphs_for(model)
 
 
 def play(environment: Environment, graphs: Graphs | PackedGraphs, count: int, rng: np.random.Generator) -> Episodes:
