@@ -38,6 +38,7 @@ _HIGHS_OPTIONS = {
     "mip_allow_restart": False,
     "mip_allow_cut_separation_at_nodes": False,
     "mip_pscost_minreliable": 0,
+    "presolve_rule_off": 1 << 15,  # probing
 }
 
 
@@ -81,7 +82,7 @@ def proved(process: Process, presolved: Presolved, graphs: Graphs, control: Cont
         program = presolved.program()
         program = dataclasses.replace(program, objective=np.maximum(program.objective, -_LARGEST_REGRET * unit))
         start = None if attempt else presolved.start(program, graphs)
-        solution = solve_program(program, control, solver, start, _HIGHS_OPTIONS, unit)
+        solution = solve_program(program, control, solver, start, {**_HIGHS_OPTIONS, **presolved.highs_options}, unit)
         if solution.values is not None:
             found = program.graphs(solution.values)
             if (worth := process_value(process, found)) > value:

@@ -5,9 +5,9 @@ Regrets are never negative, so probability that is dropped as negligible, by us 
 solver, can only raise the objective: the solver's bound stays valid.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -32,6 +32,7 @@ class Presolved:
     builder: ProgramBuilder
     binaries: Binaries
     stages: list[Stage]
+    highs_options: Mapping[str, Any] = field(default_factory=dict)
 
     def program(self) -> Program:
         return self.builder.build(self.binaries.decode)

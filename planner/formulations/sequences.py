@@ -19,7 +19,7 @@ from planner.formulations.cases import distinct, limited_product, split_by_obser
 from planner.formulations.flows import Flows
 from planner.formulations.presolved import Presolved
 from planner.formulations.stages import Layout, Stage, regrets, surviving
-from planner.policies.graph import Graph, Graphs, compacted, deterministic_layer
+from planner.policies.graph import Graph, Graphs, Layer, compacted, deterministic_layer
 from planner.programs.program import Keys, Program, ProgramBuilder
 
 
@@ -47,14 +47,16 @@ def presolved_sequences(process: Process) -> Presolved:
     tree = _Tree(builder, stages, histories)
     builder.offset, losses = regrets(stages)
     _add_flows(builder, tree, stages, [-loss for loss in losses])
-    return Presolved(builder, tree, stages)
+    # The relaxation is tight as it stands, and HiGHS's presolve takes far longer than the solve.
+    return Presolved(builder, tree, stages, {"presolve": "off"})
 
 
 def _layout(process: Process, presolve: bool) -> tuple[list[Stage], list[list[_Histories]]]:
     """Each move is a source of the next stage, and cases see own histories. Weights are not normalised."""
     layout = Layout(process, presolve)
     histories: list[list[_Histories]] = [[] for _ in process.action_counts]
-    parents = actions = np.zeros((len(histories), 1), dtype=np.int64)
+    parents: Ints = np.zeros((len(histories), 1), dtype=np.int64)
+    actions = parents
     for step in process.steps:
         outcomes = limited_product(limited_product(layout.weights, step.transition), step.emission)
         cases = split_by_observation(outcomes, step)
@@ -88,7 +90,8 @@ class _Tree:
 
     def _spelled(self, m: int, h: int) -> Keys:
         """Each history as its observations and actions in turn, without a blank first observation."""
-        keys, history = [], np.arange(len(self.histories[m][h].seen))[:, None]
+        keys: list[tuple[str, Ints]] = []
+        history: Ints = np.arange(len(self.histories[m][h].seen))[:, None]
         for step in range(h, -1, -1):
             level = self.histories[m][step]
             keys += [(f"observation{m}@{step}", level.seen[history])] * (level.observation_count > 1)
@@ -101,7 +104,8 @@ class _Tree:
 
     def _graph(self, m: int, values: Floats) -> Graph:
         """A node is the previous step's history, as the action after it is fixed."""
-        layers, before = [], np.zeros(1, dtype=np.int64)
+        layers: list[Layer] = []
+        before = np.zeros(1, dtype=np.int64)
         for act, now in zip(self.columns[m], self.histories[m], strict=True):
             played, kept = values[act].argmax(axis=1), np.flatnonzero(before[now.parent] == now.action)
             history = np.full((len(before), now.observation_count), kept[0])
@@ -137,7 +141,7 @@ def _add_flows(builder: ProgramBuilder, tree: _Tree, stages: list[Stage], gains:
             shares, actions = flows.add_shares(m, mass), np.arange(acts[h].shape[1])
             first, row = distinct(shares.seen, others[m][shares.source])
             history, context = shares.seen[first], others[m][shares.source[first]]
-            keys = {"agent": m, "step": h, "history": history[:, None], "others": context[:, None]}
+            keys: Keys = {"agent": m, "step": h, "history": history[:, None], "others": context[:, None]}
             follow = builder.rows("follow", (len(first), len(actions)), upper=0.0, keys={**keys, f"action{m}": actions})
             builder.add(follow, acts[h][history], -1.0)
             builder.add(follow[row], shares.columns)

@@ -58,7 +58,9 @@ class Layout:
         reward = self._process.steps[h].reward
         self._entries += arrival.nnz + len(cases) * (reward.shape[1] * len(counts) + sum(counts))
         require_program_size(self._entries)
-        standing = [np.tile(np.arange(actions), (seen, 1)) for actions, seen in zip(counts, seen_counts, strict=True)]
+        standing: list[Ints] = [
+            np.tile(np.arange(actions), (seen, 1)) for actions, seen in zip(counts, seen_counts, strict=True)
+        ]
         if self._prospects:
             drop_dominated(self._prospects[h], cases.weights.indices, cases.seen[entry_rows(cases.weights)], standing)
         allowed = np.ones((len(cases), 1), dtype=bool)

@@ -7,10 +7,8 @@ from typing import Any
 import highspy
 import numpy as np
 
-from instances.arrays import Floats
-from planner.core.control import Control
 from planner.programs.program import Program
-from planner.programs.solution import GAP, Solution
+from planner.programs.solution import GAP, Listener, Request, Solution
 
 # By default HiGHS calls a gap of 1e-4 optimal and drops coefficients under 1e-9.
 _OPTIONS: Mapping[str, Any] = {
@@ -26,43 +24,32 @@ _OPTIONS: Mapping[str, Any] = {
 _Status = highspy.HighsModelStatus
 
 
-def solve_with_highs(
-    program: Program, control: Control, start: Floats | None, options: Mapping[str, Any], unit: float
-) -> Solution:
-    """Progress is reported as `unit` times the objective."""
-    highs = highspy.Highs()
-    for name, value in {**_OPTIONS, "time_limit": control.seconds_left, **options}.items():
+def solve_with_highs(request: Request, listener: Listener) -> Solution:
+    highs, program = highspy.Highs(), request.program
+    for name, value in {**_OPTIONS, "time_limit": request.seconds, **request.highs_options}.items():
         highs.setOptionValue(name, value)
     _load(highs, program)
-    if start is not None:
-        given = np.flatnonzero(~np.isnan(start))
-        highs.setSolution(len(given), given.astype(np.int32), start[given])
-    _follow(highs, control, program.binary.any(), unit)
+    if request.start is not None:
+        given = np.flatnonzero(~np.isnan(request.start))
+        highs.setSolution(len(given), given.astype(np.int32), request.start[given])
+    _follow(highs, listener, bool(program.binary.any()))
     highs.run()
-    if highs.getModelStatus() == _Status.kTimeLimit:
-        control.stop("time_limit")
     return _solution(highs, program)
 
 
-def _load(highs: highspy.Highs, program: Program) -> None:
+def _load(highs: Any, program: Program) -> None:
     matrix = program.matrix
-    highs.passModel(
-        *matrix.shape[::-1],
-        matrix.nnz,
-        int(highspy.MatrixFormat.kRowwise),
-        int(highspy.ObjSense.kMaximize),
-        program.offset,
-        *(program.objective, program.lower, program.upper, program.row_lower, program.row_upper),
-        *(matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data),
-        program.binary.astype(np.int32),
-    )
+    layout: list[Any] = [*matrix.shape[::-1], matrix.nnz, highspy.MatrixFormat.kRowwise.value]
+    goal: list[Any] = [highspy.ObjSense.kMaximize.value, program.offset, program.objective]
+    bounds = [program.lower, program.upper, program.row_lower, program.row_upper]
+    entries = [matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32), matrix.data]
+    highs.passModel(*layout, *goal, *bounds, *entries, program.binary.astype(np.int32))
 
 
-def _follow(highs: highspy.Highs, control: Control, integer: bool, unit: float) -> None:
+def _follow(highs: highspy.Highs, listener: Listener, integer: bool) -> None:
     def poll(event: Any) -> None:
-        if integer:
-            control.report(unit * event.data_out.mip_primal_bound, unit * event.data_out.mip_dual_bound)
-        if control.stopped:
+        found = (event.data_out.mip_primal_bound, event.data_out.mip_dual_bound) if integer else (-math.inf, math.inf)
+        if listener(*found):
             event.interrupt()
 
     for callback in [highs.cbMipInterrupt] if integer else [highs.cbSimplexInterrupt, highs.cbIpmInterrupt]:
@@ -85,4 +72,4 @@ def _solution(highs: highspy.Highs, program: Program) -> Solution:
         bound = max(info.mip_dual_bound, objective) if math.isfinite(info.mip_dual_bound) else math.inf
     else:
         bound = math.inf
-    return Solution(values, objective, bound, finished)
+    return Solution(values, objective, bound, finished, out_of_time=status == _Status.kTimeLimit)

@@ -13,6 +13,7 @@ from instances.arrays import Floats
 from instances.errors import InputError, unknown_name
 from planner.programs.listing import listing_of, terms_by_row
 from planner.programs.program import Program
+from planner.programs.solution import Listener, Request, Solution
 
 _RELATIONS = {"=": operator.eq, "<=": operator.le, ">=": operator.ge}
 _ALIASES = {"cbc": "COIN_CMD", "scip": "SCIP_PY", "glpk": "GLPK_CMD", "cplex": "CPLEX_PY"}
@@ -76,3 +77,20 @@ def solution_values(problem: Any, variables: Sequence[Any]) -> Floats | None:
     if all(value is None for value in values) or not problem.valid(1e-5):
         return None
     return np.array([value or 0.0 for value in values])
+
+
+def solve_with_pulp(name: str, request: Request, _: Listener) -> Solution:
+    """PuLP reports no progress, and no bound short of the optimum."""
+    program, start = request.program, request.start
+    # CBC misreads a warm start when it maximises.
+    problem, variables = pulp_problem(program, pulp.LpMinimize)
+    if start is not None:
+        for column in np.flatnonzero(~np.isnan(start)):
+            variables[column].setInitialValue(float(start[column]))
+    # The solver's own limit comes early, so that it can hand back what it has found.
+    finished = run_solver(problem, name, max(0.9 * request.seconds - 1, 0.1), warm=start is not None)
+    values, out_of_time = solution_values(problem, variables), not finished and math.isfinite(request.seconds)
+    if values is None:
+        return Solution(out_of_time=out_of_time)
+    objective = float(program.objective @ values + program.offset)
+    return Solution(values, objective, objective if finished else math.inf, finished, out_of_time)

@@ -43,7 +43,7 @@ def formulate(model: Model, memory: Memory = 0, formulation: str | None = None, 
     default = "marginal" if isinstance(model, FactoredModel) else "sequence" if whole else "strong"
     name = default if formulation is None else formulation.strip().casefold()
     program = _program(model, window, name)
-    vocabulary = _vocabulary(model, through_windows=window > 0 and name in _RULE_FORMS)
+    vocabulary = vocabulary_of(model, through_windows=window > 0 and name in _RULE_FORMS)
     program = dataclasses.replace(program, vocabulary=vocabulary)
     return Formulation(model, memory, name, program.relaxed() if relax else program)
 
@@ -66,7 +66,7 @@ def _program(model: Model, window: int, name: str) -> Program:
     return factored_program(model, window)
 
 
-def _vocabulary(model: Model, through_windows: bool) -> Vocabulary:
+def vocabulary_of(model: Model, through_windows: bool = False) -> Vocabulary:
     """Windows number their own states and observations, so the model's names do not apply to those."""
     words: dict[str, Sequence[str]] = {"agent": [agent.name for agent in model.agents]}
     words |= {f"action{m}": agent.actions for m, agent in enumerate(model.agents)}

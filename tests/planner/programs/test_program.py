@@ -61,3 +61,13 @@ def test_infeasible_program():
 def test_huge_blocks_are_refused_before_allocation():
     with pytest.raises(TooLargeError, match="nonzeros"):
         ProgramBuilder().variables("x", (10**6, 10**6))
+
+
+def test_a_large_program_is_solved_apart_and_heeds_the_memory_limit(monkeypatch):
+    program, _, _ = knapsacks(0, 7)
+    expected = solve_program(program).objective
+    monkeypatch.setattr("planner.programs.solvers._MAX_ENTRIES_IN_PROCESS", 0)
+    assert solve_program(program, Control()).objective == pytest.approx(expected)
+    control = Control(memory_limit=0.005)
+    assert not solve_program(knapsacks(0, 200, 20)[0], control).finished
+    assert control.reason == "memory_limit"
