@@ -1,10 +1,15 @@
 from .equilibria.ascent import best_response_ascent as best_response_ascent
 from .equilibria.response import best_response as best_response
 from .equilibria.response import nash_gap as nash_gap
+from .evaluation.callables import from_callables as from_callables
 from .evaluation.value import evaluate as evaluate
 from .factored.q_terms import q_terms as q_terms
+from .intervals.interval import value_interval as value_interval
 from .learning.learn import learn as learn
-from .policies.callables import from_callables as from_callables
+from .learning.plots import plot_run as plot_run
+from .learning.run import Run as Run
+from .learning.storage import load_run as load_run
+from .learning.storage import save_run as save_run
 from .policies.policy import Policy as Policy
 from .policies.storage import load_policy as load_policy
 from .policies.storage import save_policy as save_policy

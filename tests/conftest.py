@@ -31,3 +31,9 @@ def decplan(capsys):
         return Run(code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def private_checkpoints(monkeypatch, tmp_path_factory):
+    """Keep learning runs' default checkpoints out of the user's own cache folder."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))

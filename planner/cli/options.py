@@ -38,6 +38,19 @@ def output_option(*names: str, help: str, required: bool = False) -> Callable[[C
     return click.option(*names, metavar="FILE", required=required, callback=_writable, help=help)
 
 
+def picture_option(name: str, help: str) -> Callable[[Command], Command]:
+    """A picture to draw, checked likewise."""
+
+    def drawable(context: click.Context, parameter: click.Parameter, path: str | None) -> str | None:
+        if path is not None:
+            from instances.figures import require_picture_name
+
+            require_picture_name(path)
+        return _writable(context, parameter, path)
+
+    return click.option(name, metavar="FILE", callback=drawable, help=help)
+
+
 model_argument = click.argument("source", metavar="MODEL")
 horizon_option = click.option("--horizon", "-H", type=int, help="Number of steps.  [default: the model's]")
 discount_option = click.option("--discount", type=float, help="Discount per step.  [default: the model's]")

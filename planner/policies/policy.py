@@ -30,6 +30,11 @@ class Policy:
         )
         return cls.of(model, graphs)
 
+    def __str__(self) -> str:
+        from planner.policies.display import policy_text
+
+        return policy_text(self)
+
     @property
     def horizon(self) -> int:
         return len(self.graphs[0])
@@ -48,7 +53,18 @@ class Policy:
             expected = [(seen, len(agent.actions)) for seen in seen_by_step(model, m)]
             if [layer.choice.shape[1:] for layer in graph] != expected:
                 raise InputError(f"the policy does not fit the observations and actions of {agent.name}")
+        if self.agents is not model.agents and any(
+            own != theirs and set(own) == set(theirs)
+            for own, theirs in zip(_names(self.agents), _names(model.agents), strict=True)
+        ):
+            raise InputError(
+                "the policy lists the same names in another order than the model; read it with load_policy(path, model)"
+            )
         return self.graphs
+
+
+def _names(agents: tuple[Agent, ...]) -> list[tuple[str, ...]]:
+    return [tuple(agent.name for agent in agents), *(own for a in agents for own in (a.actions, a.observations))]
 
 
 def seen_by_step(model: Model, agent: int) -> list[int]:

@@ -46,6 +46,10 @@ def process_answer(
         from planner.search.history.engine import history_answer
 
         return history_answer(process, control)
+    if len(process.action_counts) == 1:
+        from planner.search.lone.engine import lone_answer
+
+        return lone_answer(process, control)
     from planner.search.memoryless.engine import memoryless_answer
 
     return memoryless_answer(process, control)

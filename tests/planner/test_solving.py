@@ -39,7 +39,7 @@ def test_evaluate_uniform(decplan):
     [
         (["solve", "dectigre"], "dectiger"),
         (["solve", "dectiger", "--horizon", 0], "horizon"),
-        (["solve", "dectiger", "--horizon", 10**9], "limit"),
+        (["solve", "dectiger", "--horizon", 10**9], "10,000"),
         (["solve", "dectiger", "--discount", 1.5], "discount"),
         (["solve", "dectiger", "--memory", "-1"], "number of steps"),
         (["solve", "dectiger", "--time-limit", 0], "positive"),

@@ -34,7 +34,7 @@ _SHARES_SHOWN = 12
     metavar="S",
     help="For the Nash gap; 0 leaves it out.",
 )
-@options.output_option("--draw", help="Draw the policy as .png, .svg or .pdf.")
+@options.picture_option("--draw", help="Draw the policy as .png, .svg or .pdf.")
 @options.json_option
 def command(
     source: str,

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 @click.option("--time-limit", type=float, metavar="S", help="Then return the best policy so far and a bound.")
 @click.option("--memory-limit", type=float, metavar="GB", help="Likewise.  [default: 2]")
 @options.output_option(help="Save the policy as JSON.")
-@options.output_option("--draw", help="Draw the policy as .png, .svg or .pdf.")
+@options.picture_option("--draw", help="Draw the policy as .png, .svg or .pdf.")
 @click.option("--bounds", "ladder", is_flag=True, help="Show the optimum of every policy class instead (in 60 s).")
 @options.json_option
 def command(

@@ -1,7 +1,6 @@
 """Drives the memoryless search: incumbents, bounds for the progress line, and the optimal policy."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 
@@ -13,15 +12,12 @@ from planner.policies.graph import memoryless_graph
 from planner.search.memo import empty_memo, with_room
 from planner.search.memoryless.descent import descend
 from planner.search.memoryless.games import empty_games
-from planner.search.memoryless.local_optima import LocalOptima, suits
 from planner.search.memoryless.state import DONE, START, empty_search
 from planner.search.memoryless.sweeps import improve, play_step, tighten_bounds
 from planner.search.tables import tables_of
 
 _RELATIVE_GAP = 1e-8
 _FIRST_SLICE, _LONGEST_SLICE = 2**13, 2**21
-# From this slice on, a lone agent's problem is also searched through its local optima.
-_SECOND_OPINION_FROM = 2**19
 
 
 def memoryless_answer(process: Process, control: Control) -> Answer:
@@ -68,10 +64,8 @@ class MemorylessSearch:
                 self._follow_optimum(float(root["best"]))
             return True
         tighten_bounds(self._tables, state.bounds, np.empty_like(state.values))
-        self._bound = min(self._bound, float(state.bounds[0, 0]))
+        self._bound = float(state.bounds[0, 0])
         self._restart()
-        if self._slice >= _SECOND_OPINION_FROM and suits(self._tables) and self._try_local_optima():
-            return True
         root["floor"] = max(root["floor"], self._value)
         self._slice = min(2 * self._slice, max(_LONGEST_SLICE, 8 * self._pass_work))
         self._memo = with_room(self._memo, min(self._slice, _LONGEST_SLICE) // 8, self._control.memory_bytes // 3)
@@ -109,16 +103,6 @@ class MemorylessSearch:
         if value > self._value:
             self._rules, self._value = rules, value
         self._control.report(self._value, self._bound + self._gap)
-
-    @cached_property
-    def _local_optima(self) -> LocalOptima:
-        return LocalOptima(self._tables, int(self._labels[-1]), self._gap)
-
-    def _try_local_optima(self) -> bool:
-        for value, rules in self._local_optima.improvements(self._value, 2 * self._slice, self._control.signals):
-            self._value, self._rules = value, rules
-        self._bound = min(self._bound, max(self._value, self._local_optima.bound))
-        return self._bound <= self._value
 
     def _restart(self) -> None:
         """Local search from a random policy, and from a change to the best one."""
