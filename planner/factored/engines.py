@@ -27,16 +27,19 @@ from planner.factored.fallback import SECOND, local_answer
 from planner.factored.sums import LocalSum, original_values
 from planner.factored.tables import ValueTables
 from planner.policies.graph import compacted
-from planner.reductions.flatten import flat_entries, flattened
-from planner.reductions.joint import joint_process
+from planner.reductions.flatten import flat_entries
+from planner.reductions.views import process_of
 
 ProcessEngine: TypeAlias = Callable[[Process, Memory, str, Control, str | None], Answer]
 
 # Without a time limit, `auto` gives this long to methods whose running time it cannot foresee.
 AUTO_SECONDS = 60.0
-MAX_FLAT_ENTRIES = 300_000
+# A team is small, or tiny, if its flattened model has at most this many entries.
+MAX_FLAT_ENTRIES, _TINY_FLAT_ENTRIES = 300_000, 1000
 _MAX_ELIMINATION_WORK = 200 * SECOND
 _MAX_MIP_WEIGHTS = 500_000
+# The dual keeps every table, and a copy of each while it shrinks them.
+_BYTES_PER_KEPT_ENTRY = 20
 
 
 def factored_answer(
@@ -48,19 +51,13 @@ def factored_answer(
     flat_engine: ProcessEngine | None = None,
 ) -> Answer:
     """`flat_engine` solves the flattened model, where the team is small and its value tables are not."""
-    solve = _Solve(model, memory, engine, control, solver)
+    solve = _Solve(model, memory, engine, control, solver, flat_engine)
     try:
         answer = solve.by_tables()
     except StoppedError:
         answer = solve.local()
-    except TooLargeError:
-        solve.limit_auto()
-        if flat_engine and flat_entries(model) <= MAX_FLAT_ENTRIES:
-            answer = solve.flat(flat_engine)
-        elif engine == "auto":
-            answer = solve.local()
-        else:
-            raise
+    except TooLargeError as refusal:
+        answer = solve.without_tables(refusal)
     return answer if memory == 0 else dataclasses.replace(answer, graphs=tuple(map(compacted, answer.graphs)))
 
 
@@ -71,76 +68,82 @@ class _Solve:
     engine: str
     control: Control
     solver: str | None
-    _local: Answer | None = None
+    flat_engine: ProcessEngine | None
+    insurance: Answer | None = None
 
     def by_tables(self) -> Answer:
         tables = ValueTables(self.model, self.memory, known=True)
-        total = tables.local_sum()
-        plan = None if self.engine == "mip" else self._elimination(total, 3 * tables.largest)
-        # The dual keeps every table, and a copy of each while it shrinks them.
-        room = self.control.memory_bytes // 20
-        if not plan or (plan.work > SECOND + 50 * total.entries and total.entries <= room):
-            advice = "reduce the horizon or the memory, or raise --memory-limit"
-            require_within("entries of the value tables", total.entries, room, advice)
-            self._prepare_for(tables.multiplications + 10 * total.entries)
-            return self._narrowed(tables, Dual(total, self.control))
         require_within("multiplications for the value tables", tables.multiplications, _MAX_ELIMINATION_WORK)
-        self._prepare_for(tables.multiplications + plan.work)
-        value, assignment = plan.maximise(total.tables, self.control)
-        return Answer(tables.graphs(assignment), value, "search")
+        total = tables.local_sum()
+        plan = self._elimination(total, 3 * tables.largest)
+        if plan and plan.work + tables.multiplications > SECOND // 50 and (flat := self._flat(_TINY_FLAT_ENTRIES)):
+            return flat
+        room = self.control.memory_bytes // _BYTES_PER_KEPT_ENTRY
+        if plan and (plan.work < SECOND + 50 * total.entries or total.entries > room):
+            self._insure_against(tables.multiplications + plan.work)
+            value, assignment = plan.maximise(total.tables, self.control)
+            return Answer(tables.graphs(assignment), value, "search")
+        advice = "reduce the horizon or the memory, or raise --memory-limit"
+        require_within("entries of the value tables", total.entries, room, advice)
+        self._insure_against(tables.multiplications + 10 * total.entries)
+        return self._better(self._narrowed(tables, Dual(total, self.control)))
+
+    def without_tables(self, refusal: TooLargeError) -> Answer:
+        self._limit_auto()
+        if flat := self._flat(MAX_FLAT_ENTRIES):
+            return flat
+        if self.engine != "auto":
+            raise refusal
+        return self.local()
 
     def local(self) -> Answer:
-        if self._local is None or not self.control.stopped:
-            self._local = self._better(local_answer(self.model, self.memory, self.control))
-        return self._local
+        if self.insurance and self.control.stopped:
+            return self.insurance
+        return self._better(local_answer(self.model, self.memory, self.control))
 
-    def flat(self, flat_engine: ProcessEngine) -> Answer:
-        local = self.local()
-        try:
-            process = joint_process(flattened(self.model))
-            return self._better(flat_engine(process, self.memory, self.engine, self.control, self.solver))
-        except TooLargeError:
-            if self.engine != "auto":
-                raise
-            return local
+    def _flat(self, most_entries: int) -> Answer | None:
+        if self.flat_engine and flat_entries(self.model) <= most_entries:
+            with contextlib.suppress(TooLargeError):
+                return self.flat_engine(process_of(self.model), self.memory, self.engine, self.control, self.solver)
+        return None
 
-    def limit_auto(self) -> None:
+    def _limit_auto(self) -> None:
         if self.engine == "auto" and self.control.time_limit == math.inf:
             self.control.time_limit = self.control.seconds + AUTO_SECONDS
 
-    def _prepare_for(self, work: int) -> None:
-        """Work that is cut short leaves nothing, so find a good policy first if that may happen."""
+    def _insure_against(self, work: int) -> None:
+        """Work that is cut short leaves nothing, so find a fair policy first if that may happen."""
         if work > SECOND * min(5.0, self.control.seconds_left / 3):
-            self._local = local_answer(self.model, self.memory, self.control, quick=True)
+            self.insurance = local_answer(self.model, self.memory, self.control, quick=True)
 
     def _better(self, answer: Answer) -> Answer:
-        """The better policy and the lower bound of `answer` and the local one."""
-        if self._local is None:
+        """The better policy and the lower bound of `answer` and the insurance."""
+        if self.insurance is None:
             return answer
-        best = max(answer, self._local, key=lambda each: agent_values(self.model, each.graphs).sum())
-        return Answer(best.graphs, min(answer.upper_bound, self._local.upper_bound), answer.engine)
+        best = max(answer, self.insurance, key=lambda each: agent_values(self.model, each.graphs).sum())
+        return Answer(best.graphs, min(answer.upper_bound, self.insurance.upper_bound), answer.engine)
 
     def _elimination(self, total: LocalSum, other_entries: int) -> Elimination | None:
-        plan = plan_elimination(total.sizes, total.scopes)
-        fits = plan and plan.peak_bytes + 8 * other_entries <= 0.8 * self.control.memory_bytes
-        return plan if plan and fits and plan.work <= _MAX_ELIMINATION_WORK else None
+        plan = None if self.engine == "mip" else plan_elimination(total.sizes, total.scopes)
+        if plan and plan.peak_bytes + 8 * other_entries <= 0.8 * self.control.memory_bytes:
+            return plan if plan.work <= _MAX_ELIMINATION_WORK else None
+        return None
 
     def _narrowed(self, tables: ValueTables, dual: Dual) -> Answer:
-        self.limit_auto()
+        self._limit_auto()
         with contextlib.suppress(StoppedError):
             plan = None
             while not dual.finished and not (plan and plan.work < SECOND):
                 if dual.improve() or dual.finished:
-                    plan = None if self.engine == "mip" else self._elimination(dual.total, dual.total.entries)
+                    plan = self._elimination(dual.total, dual.total.entries)
             if plan and not dual.closed:
                 value, assignment = plan.maximise(dual.total.tables, self.control)
                 return Answer(tables.graphs(original_values(dual.domains, assignment)), value, "search")
             if self.engine == "mip" or (self.engine == "auto" and not dual.closed):
-                return self._better(self._by_mip(tables, dual))
+                return self._by_mip(tables, dual)
         if dual.upper_bound == math.inf:
-            return self.local()
-        engine = "mip" if self.engine == "mip" else "search"
-        return self._better(Answer(tables.graphs(dual.assignment), dual.upper_bound, engine))
+            raise StoppedError
+        return Answer(tables.graphs(dual.assignment), dual.upper_bound, "mip" if self.engine == "mip" else "search")
 
     def _by_mip(self, tables: ValueTables, dual: Dual) -> Answer:
         from planner.factored.marginals import HIGHS_OPTIONS, add_marginals

@@ -28,6 +28,14 @@ from tests.support.teams import SHAPES, every_graph, grid_parents, line_parents,
 seeds, shapes = st.integers(0, 10_000), st.sampled_from(list(SHAPES))
 
 
+@pytest.fixture(autouse=True, scope="module")
+def tiny_teams_use_their_tables():
+    """Otherwise the flattened model would be both the method and the oracle."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(engines, "_TINY_FLAT_ENTRIES", 0)
+        yield
+
+
 def optimum(model, memory=0, engine="auto", **limits):
     plan = planner.solve(model, memory, engine, **limits)
     assert plan.status == "optimal"
@@ -135,7 +143,7 @@ def test_a_grid_too_wide_for_elimination_is_still_proved():
 
 def test_a_small_team_with_a_long_horizon_is_flattened():
     model = random_team(1, SHAPES["mutual"], horizon=12)
-    assert optimum(model) == close_to(optimum(flattened(model)))
+    assert planner.best_response_ascent(model).value - 1e-9 <= optimum(model) == close_to(optimum(flattened(model)))
 
 
 def test_too_large_a_team_gets_a_local_optimum_and_a_bound():
