@@ -1,0 +1,196 @@
+"""NASH-CA: learn every agent's best response, adopt the largest gain, and stop when none is left.
+
+The responses run side by side, in passes. A pass plays the present policy, which fits whatever an agent
+cannot influence, and then each agent's most optimistic change. A response whose fitted gain stands out
+is compared with the present policy on fresh episodes, and only such a comparison changes the policy.
+An agent is *settled* once no model found in its sets leaves it a gain above epsilon. That search is
+local, so the stop is a heuristic. Episodes are the bottleneck, most of them in the last round.
+"""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from estimation.episodes import Episodes
+from instances.models.base import Model
+from planner.learning.local.comparison import Comparison, RunningMean
+from planner.learning.local.responses import Responses, centre_of, replaced
+from planner.learning.local.stakes import stakes
+from planner.learning.pacing import largest_batch
+from planner.learning.protocol import Conclusion, Decision, Play, Scratch, StandIns, Task
+from planner.policies.given import GivenPolicy, given_graphs
+from planner.policies.graph import Graph, Graphs, memoryless_graph
+from planner.policies.policy import seen_by_step
+
+Stage: TypeAlias = Literal["fit", "respond", "compare"]
+
+_FIRST_BATCH = 32
+# A batch is this share of the response's episodes so far.
+_GROWTH = 0.5
+# A response is worth comparing once its fitted gain is this share of its optimistic one.
+_STANDS_OUT = 0.25
+_COMPARISON_GROWTH = 0.2
+# A round starts with batches of this share of the last round's episodes for one agent.
+_HEAD_START = 0.25
+_FIT = 1.0
+
+
+@dataclass
+class _Search:
+    """One agent's response so far. `anchor` is a policy known to gain at most `anchor_gain`."""
+
+    anchor: Graph
+    anchor_gain: float = 0.0
+    batch: int = _FIRST_BATCH
+    episodes: int = 0
+    settled: bool = False
+    proposal: Comparison | None = None
+
+
+def first_policy(task: Task, start: GivenPolicy | None) -> Graphs:
+    """`start`, or else a deterministic memoryless policy drawn at random."""
+    if start is not None:
+        return given_graphs(task.shape, start)
+    return tuple(_random_graph(task.shape, agent, task.rng) for agent in range(len(task.shape.agents)))
+
+
+def _random_graph(shape: Model, agent: int, rng: np.random.Generator) -> Graph:
+    actions = shape.action_counts[agent]
+    return memoryless_graph([rng.integers(actions, size=seen) for seen in seen_by_step(shape, agent)], actions)
+
+
+class NashAscent:
+    """Half of delta goes to the comparisons; `responses` must keep its sets within the other half."""
+
+    def __init__(self, responses: Responses) -> None:
+        self.responses, self.task = responses, responses.task
+        self._searches = [_Search(graph) for graph in responses.graphs]
+        self._waiting: list[int] = []
+        self._round, self._comparisons = 1, 0
+        self._played: Counter[str] = Counter()
+        self._stage: Stage = "fit"
+        self._agent = 0
+        self._latest = Scratch()
+
+    def select(self) -> Decision | None:
+        if self._waiting:
+            self._stage, self._agent = "respond", self._waiting.pop(0)
+            return self._respond(self._agent)
+        if self._finished():
+            return None
+        self._stage = "compare" if self._proposals() else "fit"
+        if self._stage == "fit":
+            self._waiting = self._open()
+        program = self._latest["selection"].program if self._latest else None
+        return Decision(self.responses.graphs, program=program, details=self._details())
+
+    def gather(self, decision: Decision, play: Play) -> None:
+        {"fit": self._fit, "respond": self._explore, "compare": self._compare}[self._stage](play)
+
+    def conclude(self) -> Conclusion:
+        notes, epsilon = self.responses.notes, self.task.settings.epsilon
+        if not self._finished():
+            notes += (
+                f"The goal was not reached: the episodes ran out before a Nash gap of at most {epsilon:g} was "
+                "established. Raise --episodes or --epsilon.",
+            )
+        details = {"ascent_rounds": self._round, "comparisons": self._comparisons}
+        details |= {f"{stage}_episodes": self._played[stage] for stage in ("fit", "respond", "compare")}
+        graphs, model = self.responses.graphs, self.responses.model()
+        return Conclusion(graphs, model, self._finished(), self.responses.per_step, notes, details)
+
+    def _finished(self) -> bool:
+        return all(search.settled for search in self._searches)
+
+    def _open(self) -> list[int]:
+        return [m for m, search in enumerate(self._searches) if not search.settled and search.proposal is None]
+
+    def _proposals(self) -> dict[int, Comparison]:
+        return {m: search.proposal for m, search in enumerate(self._searches) if search.proposal is not None}
+
+    def _details(self) -> dict[str, object]:
+        return {"ascent_round": self._round, "stage": self._stage}
+
+    def _respond(self, agent: int) -> Decision:
+        """Settle the agent, propose its fitted best response, or leave it to explore."""
+        search = self._searches[agent]
+        landscape = self.responses.landscape(agent, search.anchor)
+        chosen = self._latest["selection"] = self.responses.select(landscape, search.anchor)
+        centre = centre_of(chosen.sets)
+        leader = landscape.plan(centre)
+        fitted = float(landscape.objective([leader])(centre[None])[0][0])
+        allowed = self.task.settings.epsilon - search.anchor_gain
+        if chosen.value <= allowed:
+            search.settled = True
+        elif fitted > max(allowed / 2, _STANDS_OUT * chosen.value):
+            search.proposal = self._comparison(agent, leader[agent])
+        gains = {"fitted_gain": fitted, "optimistic_gain": chosen.value}
+        return self.responses.decision(agent, chosen, None, **self._details(), **gains)
+
+    def _comparison(self, agent: int, graph: Graph) -> Comparison:
+        self._comparisons += 1
+        settings, count = self.task.settings, self._comparisons
+        weights, bound = stakes(self.task.shape, self.responses.earners(agent), self.responses.graphs[agent], graph)
+        gain = RunningMean(bound, settings.delta / (2 * count * (count + 1)))
+        return Comparison(graph, weights, gain, settings.epsilon)
+
+    def _fit(self, play: Play) -> None:
+        # These episodes serve every response at once, so they get a larger share the more there are.
+        batches = [self._searches[agent].batch for agent in self._waiting]
+        for count in self._parts(math.ceil(_FIT * sum(batches) / math.sqrt(len(batches)))):
+            self._play(play, self.responses.graphs, count, None)
+
+    def _explore(self, play: Play) -> None:
+        search = self._searches[self._agent]
+        if search.settled or self._proposals():
+            return
+        for count in self._parts(search.batch):
+            self.responses.explore(self._counted(play), self._agent, self._latest["selection"], count)
+        search.episodes += search.batch
+        search.batch = max(math.ceil(_GROWTH * search.episodes), search.batch)
+
+    def _compare(self, play: Play) -> None:
+        """Race the proposals until the one that leads is accepted, or all are rejected."""
+        present = self.responses.graphs
+        policies = {m: replaced(present, m, each.graph) for m, each in self._proposals().items()}
+        while racing := self._proposals():
+            leader = max(racing, key=lambda m: racing[m].gain.mean)
+            if racing[leader].accepted:
+                self._adopt(leader, racing[leader].graph)
+                return
+            count = max(math.ceil(_COMPARISON_GROWTH * racing[leader].gain.count), _FIRST_BATCH)
+            count = min(count, largest_batch(self.task.shape))
+            baseline = self._play(play, present, count, None)
+            for agent, comparison in racing.items():
+                comparison.add(self._play(play, policies[agent], count, agent), baseline)
+                if comparison.rejected:
+                    search = self._searches[agent]
+                    search.anchor, search.anchor_gain, search.proposal = comparison.graph, comparison.upper, None
+
+    def _adopt(self, agent: int, graph: Graph) -> None:
+        """Agents that the change cannot reach keep their verdicts and their comparisons."""
+        self._round += 1
+        for other in {agent, *self.responses.adopt(agent, graph)}:
+            batch = max(int(_HEAD_START * self._searches[other].episodes), _FIRST_BATCH)
+            self._searches[other] = _Search(self.responses.graphs[other], batch=batch)
+        self._waiting = self._open()
+
+    def _parts(self, count: int) -> list[int]:
+        most = largest_batch(self.task.shape)
+        return [min(most, count - done) for done in range(0, count, most)]
+
+    def _play(self, play: Play, graphs: Graphs, count: int, agent: int | None) -> Episodes:
+        episodes = self._counted(play)(graphs, count)
+        self.responses.observe(episodes, agent)
+        return episodes
+
+    def _counted(self, play: Play) -> Play:
+        def counted(graphs: Graphs, count: int, stand_ins: StandIns | None = None) -> Episodes:
+            episodes = play(graphs, count, stand_ins)
+            self._played[self._stage] += len(episodes)
+            return episodes
+
+        return counted
