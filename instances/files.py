@@ -12,24 +12,24 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from instances.errors import InputError
-from instances.limits import MAX_FILE_BYTES, require_within
+from instances.limits import MAX_FILE_BYTES, MAX_PARSED_BYTES, require_within
 
 FilePath: TypeAlias = str | os.PathLike[str]
 _PIECE_BYTES = 2**20
 
 
-def read_bytes(path: FilePath) -> bytes:
+def read_bytes(path: FilePath, limit: int = MAX_FILE_BYTES) -> bytes:
     """The file's content, unpacked if its name ends in .gz."""
     path = Path(path)
     try:
-        require_within(f"bytes in {path}", path.stat().st_size, MAX_FILE_BYTES)
+        require_within(f"bytes in {path}", path.stat().st_size, limit)
         with gzip.open(path) if _gzipped(path) else path.open("rb") as stream:
             # In pieces, as one read would reserve the whole limit even for a tiny file.
             pieces = iter(lambda: stream.read(_PIECE_BYTES), b"")
-            content = list(itertools.islice(pieces, MAX_FILE_BYTES // _PIECE_BYTES + 1))
+            content = list(itertools.islice(pieces, limit // _PIECE_BYTES + 1))
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
-    require_within(f"unpacked bytes in {path}", sum(map(len, content)), MAX_FILE_BYTES)
+    require_within(f"unpacked bytes in {path}", sum(map(len, content)), limit)
     return b"".join(content)
 
 
@@ -42,7 +42,7 @@ def read_text(path: FilePath) -> str:
 
 
 def read_json(path: FilePath) -> Any:
-    content = read_bytes(path)
+    content = read_bytes(path, MAX_PARSED_BYTES)
     try:
         return json.loads(content, object_pairs_hook=_refuse_repeated_keys)
     except (ValueError, RecursionError) as error:

@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 from instances.errors import InputError
 from instances.formats.local_documents import shared_or_by_step
 from instances.formats.records import ORDERS, Record, observes_first
-from instances.limits import MAX_JOINT_AGENTS, MAX_NAMES, MAX_TABLE_ENTRIES, require_within
+from instances.limits import MAX_JOINT_AGENTS, MAX_NAMES, MAX_TABLE_ROWS, require_within
 from instances.models import checks
 from instances.models.base import Agent, at_step
 from instances.models.builders import common_steps, labelled, state_major, state_signals
@@ -80,7 +80,7 @@ def _team(records: Sequence[Record], states: int) -> tuple[Agent, ...]:
         name = record.get("name", str, f"agent{index}")
         team.append(Agent(name, _labels(record, "actions"), _labels(record, "observations")))
         pairs, observations = pairs * len(team[-1].actions), observations + len(team[-1].observations)
-        require_within("pairs of state and joint action", pairs, MAX_TABLE_ENTRIES)
+        require_within("pairs of state and joint action", pairs, MAX_TABLE_ROWS)
         require_within("observations of all agents", observations, 2 * MAX_NAMES)
     checks.names_for("agents", [agent.name for agent in team], len(team))
     return tuple(team)
@@ -99,14 +99,14 @@ def _action_signals(document: Record, team: tuple[Agent, ...], rows: tuple[int, 
     if "emission" not in document or not ("reward" in document or "outcome_reward" in document):
         raise InputError("an act-first model needs the keys 'emission' and 'reward'")
     seen = tuple(len(agent.observations) for agent in team)
-    require_within("joint observations", math.prod(seen), MAX_TABLE_ENTRIES)
+    require_within("joint observations", math.prod(seen), MAX_TABLE_ROWS)
     nothing: dict[str, list[float]] = {"entries": []}
     emissions, rewards, by_outcome = (
         _read_table(key, nothing if document[key] is None else document[key], rows, columns)
         for key, columns in zip(_TEAM_SIGNALS, (seen, (), (rows[-1], *seen)), strict=True)
     )
     steps = common_steps([emissions, rewards, by_outcome])
-    require_within("rows of the reward tables", steps * math.prod(rows), MAX_TABLE_ENTRIES)
+    require_within("rows of the reward tables", steps * math.prod(rows), MAX_TABLE_ROWS)
     return tuple(
         ActionSignals(
             at_step(emissions, step),
@@ -121,7 +121,7 @@ def _read_table(what: str, table: Any, rows: tuple[int, ...], columns: tuple[int
     steps = [table] if isinstance(table, dict) else table
     if not (isinstance(steps, list) and steps and isinstance(steps[0], dict)):
         return tuple(csr_array(state_major(dense, rows)) for dense in checks.by_step(what, table, rows + columns))
-    require_within(f"rows of {what}", len(steps) * math.prod(rows), MAX_TABLE_ENTRIES)
+    require_within(f"rows of {what}", len(steps) * math.prod(rows), MAX_TABLE_ROWS)
     return tuple(_from_entries(what, Record(what, step, ("entries",))["entries"], rows, columns) for step in steps)
 
 

@@ -56,10 +56,9 @@ def test_refused_before_allocating(tmp_path, name):
         tracemalloc.stop()
 
 
-def test_file_size_counts_after_unpacking(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "MAX_FILE_BYTES", 1000)
+def test_file_size_counts_after_unpacking(tmp_path):
     (tmp_path / "large.pomdp").write_bytes(b" " * 1001)
     (tmp_path / "large.pomdp.gz").write_bytes(gzip.compress(b" " * 1001))
     for path in tmp_path.iterdir():
         with pytest.raises(instances.TooLargeError, match="bytes in"):
-            instances.load(path)
+            files.read_bytes(path, limit=1000)

@@ -11,7 +11,7 @@ import numpy as np
 from instances.arrays import Floats
 from instances.errors import InputError, unknown_name
 from instances.formats.text.statements import Source, Statement, hidden, is_index, number, revealed
-from instances.limits import MAX_JOINT_AGENTS, MAX_NAMES, MAX_TABLE_ENTRIES, require_within
+from instances.limits import MAX_JOINT_AGENTS, MAX_NAMES, MAX_TABLE_ROWS, require_within
 from instances.models import checks
 from instances.models.base import Agent
 from instances.models.checks import Names
@@ -125,7 +125,7 @@ def _team_labels(kind: str, body: str, agents: int, rows_each: int) -> list[Labe
         raise InputError(f"{agents} agents need one line of {kind}s each, but there are {len(lines)}")
     team = [Labels(kind, line) for line in lines]
     what = f"joint {kind}s" if rows_each == 1 else f"pairs of state and joint {kind}"
-    require_within(what, rows_each * math.prod(labels.count for labels in team), MAX_TABLE_ENTRIES)
+    require_within(what, rows_each * math.prod(labels.count for labels in team), MAX_TABLE_ROWS)
     return team
 
 

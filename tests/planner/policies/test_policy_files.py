@@ -44,12 +44,8 @@ def test_agents_are_matched_by_name(tmp_path, name):
 
 def test_a_policy_for_a_model_in_another_order_is_not_evaluated_by_position():
     model = instances.load(SAMPLES / "pump.pomdp", horizon=3)
-    try:
-        value = planner.evaluate(model, planner.load_policy(SAMPLES / "policy.json"))
-    except instances.InputError as error:
-        assert "load_policy" in str(error)
-    else:
-        assert value == close_to(planner.evaluate(model, planner.load_policy(SAMPLES / "policy.json", model)))
+    with pytest.raises(instances.InputError, match="another order"):
+        planner.evaluate(model, planner.load_policy(SAMPLES / "policy.json"))
 
 
 def test_an_observation_named_like_the_wildcard_is_only_itself():

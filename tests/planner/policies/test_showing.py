@@ -29,6 +29,15 @@ def test_steps_with_the_same_rule_share_a_line():
     ]
 
 
+def test_budget_levels_are_shown_as_ranges():
+    def mend_while_stocked(_, seen):
+        reading, battery, parts = seen.split()
+        return "mend" if reading == "drip" and battery not in ("battery=0", "battery=3") and parts > "parts=1" else 0
+
+    policy = planner.from_callables(instances.load("inspection", 1), mend_while_stocked)
+    assert "drip battery=1-2 parts=2-3, drip battery=4-5 parts=2-3 -> mend" in policy_text(policy)
+
+
 @pytest.mark.parametrize(("name", "nodes"), [("chain:agents=300", 1), ("tiger:horizon=500", 1), ("tiger", 50)])
 def test_large_policies_are_abridged_and_say_so(name, nodes):
     model = instances.load(name)
