@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from estimation.episodes import Episodes
 from instances.arrays import Floats
 from planner.policies.graph import Graph
 
@@ -59,10 +58,10 @@ class Comparison:
     gain: RunningMean
     epsilon: float
 
-    def add(self, changed: Episodes, present: Episodes) -> None:
-        """Episodes pair up in order; any without a partner are left out."""
+    def add(self, changed: Floats, present: Floats) -> None:
+        """From `rewards[episode, step, column]`. Episodes pair up in order; any without a partner are left out."""
         count = min(len(changed), len(present))
-        differences = (changed.rewards[:count] - present.rewards[:count]).reshape(count, -1)
+        differences = (changed[:count] - present[:count]).reshape(count, -1)
         self.gain.add(differences @ self.weights.ravel())
 
     @property

@@ -23,7 +23,7 @@ from planner.equilibria.responders import ConeResponder, Response, responder
 from planner.evaluation.cones import ConeValues, add_gradient
 from planner.factored.rules import rule_spaces
 from planner.learning.local.nash import NashAscent, first_policy
-from planner.learning.local.responses import ResponseLandscape, Responses
+from planner.learning.local.responses import ResponseLandscape, Responses, feed
 from planner.learning.optimism.ascent import Objective, spans_of
 from planner.learning.optimism.optimist import Selection
 from planner.learning.protocol import Play, Scratch, Task
@@ -97,8 +97,8 @@ class FactoredResponses(Responses):
     def parameters(self, truth: FactoredModel, graphs: Graphs, agent: int) -> list[Floats]:
         return [self._fits[m].shape.flat(truth.agents[m].tables) for m in self.members(agent)]
 
-    def observe(self, episodes: Episodes, agent: int | None) -> None:
-        self.feed(episodes, range(len(self._fits)) if agent is None else self.members(agent))
+    def observe(self, episodes: Episodes, agents: Sequence[int]) -> None:
+        self.feed(episodes, sorted({m for agent in agents for m in self.members(agent)}))
 
     def adopt(self, agent: int, graph: Graph) -> Iterable[int]:
         super().adopt(agent, graph)
@@ -124,7 +124,7 @@ class FactoredResponses(Responses):
     def feed(self, episodes: Episodes, agents: Iterable[int]) -> None:
         for m in agents:
             fit = self._fits[m]
-            fit.observe(Steps.driven(fit.shape, episodes.observations[:, :, m], episodes.inputs(m)))
+            feed(fit, Steps.driven(fit.shape, episodes.observations[:, :, m], episodes.inputs(m)))
 
 
 class _ConeLandscape(ResponseLandscape):

@@ -9,6 +9,7 @@ local, so the stop is a heuristic. Episodes are the bottleneck, most of them in 
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -18,7 +19,7 @@ from estimation.episodes import Episodes
 from instances.models.base import Model
 from planner.learning.local.comparison import Comparison, RunningMean
 from planner.learning.local.responses import Responses, centre_of, replaced
-from planner.learning.local.stakes import stakes
+from planner.learning.local.stakes import rewards_of, stakes
 from planner.learning.pacing import largest_batch
 from planner.learning.protocol import Conclusion, Decision, Play, Scratch, StandIns, Task
 from planner.policies.given import GivenPolicy, given_graphs
@@ -28,11 +29,13 @@ from planner.policies.policy import seen_by_step
 Stage: TypeAlias = Literal["fit", "respond", "compare"]
 
 _FIRST_BATCH = 32
+# Larger batches fall out of the processor's cache.
+_CACHED_BATCH = 8192
 # A batch is this share of the response's episodes so far.
 _GROWTH = 0.5
 # A response is worth comparing once its fitted gain is this share of its optimistic one.
 _STANDS_OUT = 0.25
-_COMPARISON_GROWTH = 0.2
+_COMPARISON_GROWTH, _PATIENCE = 0.2, 1000
 # A round starts with batches of this share of the last round's episodes for one agent.
 _HEAD_START = 0.25
 _FIT = 1.0
@@ -73,7 +76,7 @@ class NashAscent:
         self._played: Counter[str] = Counter()
         self._stage: Stage = "fit"
         self._agent = 0
-        self._latest = Scratch()
+        self._latest, self._most = Scratch(), min(largest_batch(self.task.shape), _CACHED_BATCH)
 
     def select(self) -> Decision | None:
         if self._waiting:
@@ -103,10 +106,13 @@ class NashAscent:
         return Conclusion(graphs, model, self._finished(), self.responses.per_step, notes, details)
 
     def _finished(self) -> bool:
-        return all(search.settled for search in self._searches)
+        return not self._unsettled()
+
+    def _unsettled(self) -> list[int]:
+        return [m for m, search in enumerate(self._searches) if not search.settled]
 
     def _open(self) -> list[int]:
-        return [m for m, search in enumerate(self._searches) if not search.settled and search.proposal is None]
+        return [m for m in self._unsettled() if self._searches[m].proposal is None]
 
     def _proposals(self) -> dict[int, Comparison]:
         return {m: search.proposal for m, search in enumerate(self._searches) if search.proposal is not None}
@@ -124,8 +130,8 @@ class NashAscent:
         fitted = float(landscape.objective([leader])(centre[None])[0][0])
         allowed = self.task.settings.epsilon - search.anchor_gain
         if chosen.value <= allowed:
-            search.settled = True
-        elif fitted > max(allowed / 2, _STANDS_OUT * chosen.value):
+            search.settled, search.proposal = True, None
+        elif search.proposal is None and fitted > max(allowed / 2, _STANDS_OUT * chosen.value):
             search.proposal = self._comparison(agent, leader[agent])
         gains = {"fitted_gain": fitted, "optimistic_gain": chosen.value}
         return self.responses.decision(agent, chosen, None, **self._details(), **gains)
@@ -141,7 +147,7 @@ class NashAscent:
         # These episodes serve every response at once, so they get a larger share the more there are.
         batches = [self._searches[agent].batch for agent in self._waiting]
         for count in self._parts(math.ceil(_FIT * sum(batches) / math.sqrt(len(batches)))):
-            self._play(play, self.responses.graphs, count, None)
+            self._play(play, self.responses.graphs, count, self._unsettled())
 
     def _explore(self, play: Play) -> None:
         search = self._searches[self._agent]
@@ -156,16 +162,21 @@ class NashAscent:
         """Race the proposals until the one that leads is accepted, or all are rejected."""
         present = self.responses.graphs
         policies = {m: replaced(present, m, each.graph) for m, each in self._proposals().items()}
+        pause = 2 * max(_PATIENCE, *(each.gain.count for each in self._proposals().values()))
         while racing := self._proposals():
             leader = max(racing, key=lambda m: racing[m].gain.mean)
             if racing[leader].accepted:
                 self._adopt(leader, racing[leader].graph)
                 return
+            if racing[leader].gain.count >= pause:
+                # These episodes also shrink the sets, which may settle a close case sooner.
+                self._waiting = list(racing)
+                return
             count = max(math.ceil(_COMPARISON_GROWTH * racing[leader].gain.count), _FIRST_BATCH)
-            count = min(count, largest_batch(self.task.shape))
-            baseline = self._play(play, present, count, None)
+            count = min(count, self._most)
+            baseline = rewards_of(self._play(play, present, count, self._unsettled()))
             for agent, comparison in racing.items():
-                comparison.add(self._play(play, policies[agent], count, agent), baseline)
+                comparison.add(rewards_of(self._play(play, policies[agent], count, [agent])), baseline)
                 if comparison.rejected:
                     search = self._searches[agent]
                     search.anchor, search.anchor_gain, search.proposal = comparison.graph, comparison.upper, None
@@ -179,12 +190,12 @@ class NashAscent:
         self._waiting = self._open()
 
     def _parts(self, count: int) -> list[int]:
-        most = largest_batch(self.task.shape)
+        most = self._most
         return [min(most, count - done) for done in range(0, count, most)]
 
-    def _play(self, play: Play, graphs: Graphs, count: int, agent: int | None) -> Episodes:
+    def _play(self, play: Play, graphs: Graphs, count: int, agents: Sequence[int]) -> Episodes:
         episodes = self._counted(play)(graphs, count)
-        self.responses.observe(episodes, agent)
+        self.responses.observe(episodes, agents)
         return episodes
 
     def _counted(self, play: Play) -> Play:

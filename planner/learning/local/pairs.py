@@ -25,7 +25,7 @@ from planner.core.control import Control
 from planner.core.process import Process, Step, make_step
 from planner.learning.local.chain_value import add_values, joint_rules, rules_of
 from planner.learning.local.pairwise import Group, group_course, group_of, group_reward, pairwise_models
-from planner.learning.local.responses import ResponseLandscape, Responses
+from planner.learning.local.responses import ResponseLandscape, Responses, feed
 from planner.learning.optimism.ascent import Objective, spans_of
 from planner.learning.protocol import Task
 from planner.policies.graph import Graph, Graphs, memoryless_graph
@@ -55,13 +55,13 @@ class PairResponses(Responses):
             found.append(fit.shape.flat(dataclasses.replace(tables, transition=moves)))
         return found
 
-    def observe(self, episodes: Episodes, agent: int | None) -> None:
+    def observe(self, episodes: Episodes, agents: Sequence[int]) -> None:
         shape = self.task.shape
         seen, played = (np.ascontiguousarray(np.moveaxis(a, 2, 0)) for a in (episodes.observations, episodes.actions))
         for group, fit in self._fits.items():
-            if agent is None or agent in group:
+            if group[0] in agents or group[-1] in agents:
                 joint = _joint(seen, group, shape.observation_counts), _joint(played, group, shape.action_counts)
-                fit.observe(Steps.driven(fit.shape, *joint))
+                feed(fit, Steps.driven(fit.shape, *joint))
 
     def adopt(self, agent: int, graph: Graph) -> Iterable[int]:
         self._policies += 1

@@ -13,6 +13,7 @@ import numpy as np
 
 from estimation.episodes import Episodes
 from estimation.likelihood_set import LikelihoodSet
+from estimation.sequences import Sequences, Steps
 from estimation.sequential import SequentialFit
 from instances.arrays import Floats
 from instances.models.base import Model
@@ -23,6 +24,7 @@ from planner.learning.protocol import Decision, Play, Task
 from planner.policies.graph import Graph, Graphs, Layer, stochastic_graph
 
 _SCREENED, _SCREENING_SWEEPS, _PROMOTED = 24, 2, 2
+_SAMPLED, _FEW_VISITS = 256, 8
 
 
 def replaced(graphs: Graphs, agent: int, graph: Graph) -> Graphs:
@@ -87,8 +89,8 @@ class Responses(ABC):
         """What `fits(agent)` should find in a model while the others play `graphs`. For the referee alone."""
 
     @abstractmethod
-    def observe(self, episodes: Episodes, agent: int | None) -> None:
-        """Episodes in which everyone but `agent` played the present policy."""
+    def observe(self, episodes: Episodes, agents: Sequence[int]) -> None:
+        """Give episodes to the responses of `agents`. For each of them, all others played the present policy."""
 
     def adopt(self, agent: int, graph: Graph) -> Iterable[int]:
         """Change the present policy, and return the agents whose best responses may change."""
@@ -96,7 +98,7 @@ class Responses(ABC):
         return range(len(self.graphs))
 
     def explore(self, play: Play, agent: int, chosen: Selection, count: int) -> None:
-        self.observe(play(chosen.graphs, count), agent)
+        self.observe(play(chosen.graphs, count), [agent])
 
     def outsiders(self, agent: int) -> list[int]:
         """The agents who bear on this one's response and are beyond its influence."""
@@ -133,6 +135,21 @@ class Responses(ABC):
 
         details |= {"agent": self.task.shape.agents[agent].name, "beta": max(each.beta for each in chosen.sets)}
         return Decision(chosen.graphs, value, covers, chosen.program, chosen.cone_programs, details)
+
+
+def feed(fit: SequentialFit, steps: Steps) -> None:
+    """Observe, refitting whenever the visits to some cell have doubled.
+
+    A new policy brings many visits to rows that are barely fitted, and each poor score widens the set for good.
+    """
+    sample = Sequences.of(fit.shape, steps.part(0, _SAMPLED))
+    rates, done = sample.visits / max(sample.episodes, 1), 0
+    while done < len(steps.moves):
+        room = max(int(((fit.data.visits + _FEW_VISITS) / (rates + 1e-12)).min()), 1)
+        fit.observe(steps.part(done, done + room))
+        done += room
+        if done < len(steps.moves):
+            fit.refit()
 
 
 def centre_of(sets: Sequence[LikelihoodSet]) -> Floats:

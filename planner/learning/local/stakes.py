@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from estimation.episodes import reward_tables
+from estimation.episodes import Episodes, reward_tables, stated_rewards
 from instances.arrays import Floats
 from instances.models.base import Model
 from instances.models.decpomdp import ActionSignals, DecPOMDP
@@ -20,6 +20,11 @@ def stakes(shape: Model, earners: list[int], present: Graph, changed: Graph) -> 
     weights = np.zeros(spreads.shape)
     weights[first:, earners] = (shape.discount ** np.arange(shape.horizon))[first:, None]
     return weights, float((weights * spreads).sum())
+
+
+def rewards_of(episodes: Episodes) -> Floats:
+    """`[episode, step, column]`. A user's environment may split the team's reward in any way, so ask the shape."""
+    return stated_rewards(episodes.like, episodes.observations) if episodes.like.observes_first else episodes.rewards
 
 
 def _differ(one: Layer, other: Layer) -> bool:

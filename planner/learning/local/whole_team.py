@@ -19,7 +19,7 @@ from instances.models.decpomdp import DecPOMDP
 from planner.core.control import Control
 from planner.equilibria.responders import responder
 from planner.learning.local.chain_value import add_values, joint_rules, rules_of
-from planner.learning.local.responses import ResponseLandscape, Responses
+from planner.learning.local.responses import ResponseLandscape, Responses, feed
 from planner.learning.local.team_chain import TeamChain
 from planner.learning.optimism.ascent import Objective
 from planner.learning.protocol import Task
@@ -49,8 +49,8 @@ class WholeTeamResponses(Responses):
     def parameters(self, truth: DecPOMDP, graphs: Graphs, agent: int) -> list[Floats]:
         return [self.layout.parameters(truth)]
 
-    def observe(self, episodes: Episodes, agent: int | None) -> None:
-        self._fit.observe(self.layout.steps(episodes))
+    def observe(self, episodes: Episodes, agents: Sequence[int]) -> None:
+        feed(self._fit, self.layout.steps(episodes))
 
     def model(self) -> DecPOMDP:
         return self.layout.model(self._fit.theta)
