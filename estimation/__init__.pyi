@@ -2,6 +2,7 @@ from .chain import ChainShape as ChainShape
 from .episodes import Episodes as Episodes
 from .fitting.fit import FittedModel as FittedModel
 from .fitting.fit import fit as fit
+from .l1_ball import L1Ball as L1Ball
 from .likelihood import likelihood_gradient as likelihood_gradient
 from .likelihood import log_likelihood as log_likelihood
 from .likelihood_set import LikelihoodSet as LikelihoodSet

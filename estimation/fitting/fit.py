@@ -24,6 +24,8 @@ from instances.models.knapsack import KnapsackModel
 
 MAX_PASS_WORK = 200_000_000
 _LISTED_ROWS = 1000
+# EM stops once a cycle gains less than this: 0.02 nats on a million steps, far below the data's own noise.
+_GAIN_PER_STEP = 2e-8
 # Restarts are compared on at most about this many distinct prefixes.
 _SCREENED_PREFIXES = 20_000
 # Cone programs finish a fit up to this many parameters in all; closed-form steps reach the same point.
@@ -95,16 +97,17 @@ def _best_fit(
 ) -> Fit:
     data, alpha = Sequences.of(chain.shape, steps), None if chain.shape.visible else alpha
     _require_quick(data)
+    gain = _GAIN_PER_STEP * steps.observations.size
     if len(data.nodes) <= 2 * _SCREENED_PREFIXES:
-        return maximum_likelihood(data, rng, alpha, restarts, cone=cone)
+        return maximum_likelihood(data, rng, alpha, restarts, cone=cone, gain=gain)
     sample = rng.choice(data.episodes, max(data.episodes * _SCREENED_PREFIXES // len(data.nodes), 1), replace=False)
     few = Sequences.of(chain.shape, Steps(*(array[sample] for array in steps)))
-    start = maximum_likelihood(few, rng, alpha, restarts, cone=False).theta
+    start = maximum_likelihood(few, rng, alpha, restarts, cone=False, gain=gain).theta
     # What the sample never showed may still happen in the rest.
     start = chain.shape.normalised(start + 1e-3)
     if alpha and chain.shape.alpha(start) < alpha:
-        return maximum_likelihood(data, rng, alpha, restarts, cone=cone)
-    return maximum_likelihood(data, rng, alpha, 0, start, cone)
+        return maximum_likelihood(data, rng, alpha, restarts, cone=cone, gain=gain)
+    return maximum_likelihood(data, rng, alpha, 0, start, cone, gain=gain)
 
 
 def _require_quick(data: Sequences) -> None:
