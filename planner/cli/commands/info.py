@@ -19,7 +19,7 @@ _ORDERS = {"observe-first": "observe, earn, then act", "act-first": "act, earn, 
 @options.horizon_option
 @options.discount_option
 @click.option("--agent", "names", metavar="NAME", multiple=True, help="Describe this agent in full; may be repeated.")
-@options.output_option("--draw", help="Draw a factored model's influence graph as .png, .svg or .pdf.")
+@options.picture_option("--draw", help="Draw a factored model's influence graph as .png, .svg or .pdf.")
 @options.json_option
 def command(
     source: str, horizon: int | None, discount: float | None, names: Sequence[str], draw: str | None, as_json: bool
