@@ -14,6 +14,7 @@ from .policies.policy import Policy as Policy
 from .policies.storage import load_policy as load_policy
 from .policies.storage import save_policy as save_policy
 from .simulation.play import simulate as simulate
+from .solving.formulate import Formulation as Formulation
 from .solving.formulate import formulate as formulate
 from .solving.ladder import bounds as bounds
 from .solving.plan import Plan as Plan

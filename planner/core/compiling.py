@@ -1,7 +1,9 @@
-"""Keeps the time spent compiling or loading compiled code out of reported times and time limits."""
+"""Keeps the time spent importing, compiling or loading compiled code out of reported times and time limits."""
 
+import contextlib
 import sys
 import time
+from collections.abc import Iterator
 
 from numba.core import event
 
@@ -14,12 +16,12 @@ class _CompilerWatch(event.Listener):
         self.since = 0.0
         self.spent = 0.0
 
-    def on_start(self, _: event.Event) -> None:
+    def on_start(self, _: object = None) -> None:
         if self.depth == 0:
             self.since = time.perf_counter()
         self.depth += 1
 
-    def on_end(self, _: event.Event) -> None:
+    def on_end(self, _: object = None) -> None:
         if self.depth == 1:
             self.spent += time.perf_counter() - self.since
         self.depth -= 1
@@ -43,5 +45,15 @@ event.register("numba:compile", _CompileNotice())
 
 
 def working_clock() -> float:
-    """Seconds on a clock that stands still while numba compiles or loads."""
+    """Seconds on a clock that stands still while numba compiles or loads, and while `starting_up`."""
     return (_watch.since if _watch.depth else time.perf_counter()) - _watch.spent
+
+
+@contextlib.contextmanager
+def starting_up() -> Iterator[None]:
+    """For an import that is put off until an engine needs it."""
+    _watch.on_start()
+    try:
+        yield
+    finally:
+        _watch.on_end()

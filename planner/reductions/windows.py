@@ -7,7 +7,9 @@ built; their number, exponential in N and in the team, is the bottleneck.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -15,7 +17,7 @@ from scipy.sparse import csr_array
 from instances.arrays import Ints
 from instances.limits import MAX_TABLE_ENTRIES, require_within
 from planner.core.process import Process, Step, make_step
-from planner.policies.graph import Graphs, Layer, compacted
+from planner.policies.graph import Graphs, Layer, compacted, memoryless_graph
 from planner.reductions.reduction import Reduction
 
 MAX_WINDOW_ENTRIES = MAX_TABLE_ENTRIES // 4
@@ -26,6 +28,7 @@ class _Window:
     """One agent at one step. A node is a row of the previous step's `kept` and the action taken."""
 
     view_of: Ints  # [node, o]; 0 where the pair cannot occur
+    current: Ints  # [view]: its observation
     kept_of: Ints  # [view]
     kept: Ints  # [row, position]: observations and actions in turn, oldest first
 
@@ -44,10 +47,19 @@ class _Stage:
         return (self.states.tobytes(), self.rows.tobytes(), *(window.kept.tobytes() for window in self.windows))
 
 
+@dataclass(frozen=True, eq=False)
+class WindowReduction(Reduction):
+    """`project` gives each view the action that a deterministic policy of any memory plays there most often."""
+
+    project: Callable[[Graphs], Graphs]
+
+
 def windowed(process: Process, memory: int) -> Reduction:
     """The process in which each agent also observes its last `memory` observations and actions."""
-    if memory == 0:
-        return Reduction(process, lambda graphs: graphs)
+    return window_reduction(process, memory) if memory else Reduction(process, lambda graphs: graphs)
+
+
+def window_reduction(process: Process, memory: int) -> WindowReduction:
     stages: list[_Stage] = []
     built: dict[object, _Stage] = {}
     for h, step in enumerate(process.steps):
@@ -66,7 +78,27 @@ def windowed(process: Process, memory: int) -> Reduction:
             for m, graph in enumerate(graphs)
         )
 
-    return Reduction(Process(tuple(stage.step for stage in stages), process.action_counts, process.discount), invert)
+    through_windows = Process(tuple(stage.step for stage in stages), process.action_counts, process.discount)
+    return WindowReduction(through_windows, invert, partial(_projected, stages, process.action_counts))
+
+
+def _projected(stages: list[_Stage], counts: tuple[int, ...], graphs: Graphs) -> Graphs:
+    rules: list[list[Ints]] = [[] for _ in graphs]
+    mass, nodes = csr_array([[1.0]]), np.zeros((1, len(graphs)), dtype=np.intp)
+    for h, stage in enumerate(stages):
+        step, played, following = stage.step, [], []
+        present = (mass @ step.transition @ step.emission).tocoo()
+        for m, window in enumerate(stage.windows):
+            views = step.observations[present.col, m]
+            at = (nodes[present.row, m], window.current[views])
+            played.append(graphs[m][h].choice[at].argmax(axis=1))
+            following.append(graphs[m][h].successor[*at, played[m]])
+            votes = np.bincount(views * counts[m] + played[m], present.data, len(window.current) * counts[m])
+            rules[m].append(votes.reshape(-1, counts[m]).argmax(axis=1))
+        nodes, groups = np.unique(np.stack(following, axis=1), axis=0, return_inverse=True)
+        rows = np.ravel_multi_index((step.states[present.col], *played), (len(step.reward), *counts))
+        mass = csr_array((present.data, (groups, rows)), shape=(len(nodes), step.reward.size))
+    return tuple(memoryless_graph(own, count) for own, count in zip(rules, counts, strict=True))
 
 
 def _require_room(entries: int) -> None:
@@ -125,7 +157,7 @@ def _window(pairs: Ints, before: _Window | None, actions: int, observations: int
     kept, kept_of = np.unique(symbols[:, max(symbols.shape[1] - length, 0) :], axis=0, return_inverse=True)
     view_of = np.zeros((nodes, observations), dtype=np.intp)
     view_of[node, seen] = np.arange(len(views))
-    return _Window(view_of, kept_of, kept)
+    return _Window(view_of, seen, kept_of, kept)
 
 
 def _layer(rule: Layer, window: _Window, last: bool) -> Layer:

@@ -4,10 +4,13 @@ from instances.errors import InputError, unknown_name
 from instances.models.base import Model
 from instances.models.factored import FactoredModel
 from planner.core.answer import Answer, Memory
+from planner.core.compiling import starting_up
 from planner.core.control import Control
 from planner.core.process import Process
 from planner.reductions.views import process_of
-from planner.reductions.windows import windowed
+from planner.reductions.windows import window_reduction
+from planner.search.memoryless.engine import memoryless_answer
+from planner.search.windows import team_window_answer
 
 ENGINES = ("auto", "search", "mip")
 
@@ -23,7 +26,8 @@ def checked_engine(engine: str, solver: str | None) -> str:
 
 def model_answer(model: Model, memory: Memory, engine: str, control: Control, solver: str | None = None) -> Answer:
     if isinstance(model, FactoredModel):
-        from planner.factored.engines import factored_answer
+        with starting_up():
+            from planner.factored.engines import factored_answer
 
         return factored_answer(model, memory, engine, control, solver, process_answer)
     return process_answer(process_of(model), memory, engine, control, solver)
@@ -33,23 +37,33 @@ def process_answer(
     process: Process, memory: Memory, engine: str, control: Control, solver: str | None = None
 ) -> Answer:
     if memory != "full" and memory > 0:
-        if memory >= process.horizon - 1:
-            return process_answer(process, "full", engine, control, solver)
-        reduction = windowed(process, memory)
-        answer = process_answer(reduction.process, 0, engine, control, solver)
-        return Answer(reduction.invert(answer.graphs), answer.upper_bound, answer.engine)
+        return _window_answer(process, memory, engine, control, solver)
     if engine == "mip":
-        from planner.formulations.engine import mip_answer
+        with starting_up():
+            from planner.formulations.engine import mip_answer
 
         return mip_answer(process, memory, control, solver)
     if memory == "full":
-        from planner.search.history.engine import history_answer
+        with starting_up():
+            from planner.search.history.engine import history_answer
 
         return history_answer(process, control)
     if len(process.action_counts) == 1:
-        from planner.search.lone.engine import lone_answer
+        with starting_up():
+            from planner.search.lone.engine import lone_answer
 
         return lone_answer(process, control)
-    from planner.search.memoryless.engine import memoryless_answer
-
     return memoryless_answer(process, control)
+
+
+def _window_answer(process: Process, memory: int, engine: str, control: Control, solver: str | None) -> Answer:
+    # With nothing to see at the first step, a deterministic policy need not remember that step.
+    blank_start = max(process.steps[0].observation_counts) == 1
+    if memory >= process.horizon - 1 - blank_start:
+        return process_answer(process, "full", engine, control, solver)
+    reduction = window_reduction(process, memory)
+    if engine == "mip" or len(process.action_counts) == 1:
+        answer = process_answer(reduction.process, 0, engine, control, solver)
+    else:
+        answer = team_window_answer(process, reduction, control)
+    return Answer(reduction.invert(answer.graphs), answer.upper_bound, answer.engine)

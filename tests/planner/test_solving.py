@@ -4,6 +4,11 @@ import pytest
 
 import instances
 import planner
+from planner.core.control import Control
+from planner.evaluation.forward import process_value
+from planner.reductions.views import process_of
+from planner.reductions.windows import window_reduction
+from planner.search.memoryless.engine import memoryless_answer
 from tests.support.oracle import brute_force_memoryless, random_model
 from tests.support.shared import close_to
 
@@ -77,3 +82,23 @@ def test_a_short_ladder_brackets_what_it_cannot_solve():
     rungs = planner.bounds(instances.load("meeting-grid", horizon=12), time_limit=0.3)
     assert any(rung.status in ("time_limit", "not_reached") for rung in rungs)
     assert all(rung.value <= rung.upper_bound <= 12 for rung in rungs)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_window_policy_survives_projection(seed):
+    model = random_model(seed, horizon=4)
+    reduction = window_reduction(process_of(model), 1)
+    plan = planner.solve(model, memory=1)
+    assert process_value(reduction.process, reduction.project(plan.policy.graphs)) == close_to(plan.value)
+
+
+@pytest.mark.parametrize("seed", [1, 3, 5, 7])
+def test_one_step_short_of_the_whole_history_loses_nothing_when_agents_act_first(seed):
+    model = random_model(seed, horizon=4)
+    through_windows = memoryless_answer(window_reduction(process_of(model), 2).process, Control())
+    assert planner.solve(model, memory=2).value == close_to(through_windows.upper_bound)
+
+
+def test_a_window_that_holds_the_full_optimum_is_proved_by_it():
+    plan = planner.solve(instances.load("dectiger", horizon=6), memory=2)
+    assert (plan.status, plan.value) == ("optimal", close_to(10.381625))

@@ -8,12 +8,11 @@ from instances.arrays import Floats
 from instances.limits import MAX_TABLE_ENTRIES, require_within
 from planner.core.process import Process
 from planner.search.history import store as pools
-from planner.search.history.store import DECIDED, NONE, Store, empty_pools
-from planner.search.memoryless.sweeps import tighten_bounds
+from planner.search.history.store import DECIDED, NONE, ROOT, Store, empty_pools
+from planner.search.informed import tighten_bounds
 from planner.search.tables import tables_of
 
-ROOT = 0
-KNOBS = np.array([0, 1.0, 0.25, 1.0, 4, 0, 4, 0, 0, 0, 0, 0])
+KNOBS = np.array([0, 1.0, 0.1, 0.25, 4, 10000, 4, 4, 200, 0, 0, 3, .1, .1, 1.3, 1e9, 16, 2000, 50, .05])
 
 
 def new_store(process: Process, signals: Floats) -> Store:
@@ -38,6 +37,8 @@ def new_store(process: Process, signals: Floats) -> Store:
         signals=signals,
         observation_bits=max(int(observations.max() - 1).bit_length(), 1),
         least_gap=1e-14 * process.reward_scale,
+        first_drop=0.01 * process.reward_scale,
+        turns=np.zeros(1, np.int64),
         knobs=KNOBS,
         stats=np.zeros(8, np.int64),
     )

@@ -8,12 +8,13 @@ from instances.arrays import Bools, Ints
 from planner.core.answer import Answer
 from planner.core.control import Control
 from planner.core.process import Process
-from planner.policies.graph import memoryless_graph
+from planner.policies.graph import Graphs, memoryless_graph
+from planner.search.informed import tighten_bounds
 from planner.search.memo import empty_memo, with_room
 from planner.search.memoryless.descent import descend
 from planner.search.memoryless.games import empty_games
 from planner.search.memoryless.state import DONE, START, empty_search
-from planner.search.memoryless.sweeps import improve, play_step, tighten_bounds
+from planner.search.memoryless.sweeps import improve, play_step
 from planner.search.tables import tables_of
 
 _RELATIVE_GAP = 1e-8
@@ -21,10 +22,7 @@ _FIRST_SLICE, _LONGEST_SLICE = 2**13, 2**21
 
 
 def memoryless_answer(process: Process, control: Control) -> Answer:
-    search = MemorylessSearch(process, control)
-    while not search.advance() and not control.stopped:
-        pass
-    return search.answer()
+    return MemorylessSearch(process, control).finish()
 
 
 class MemorylessSearch:
@@ -55,21 +53,41 @@ class MemorylessSearch:
 
     def advance(self) -> bool:
         """Search a little longer each time; True once the optimum is proved."""
+        if self._bound <= self._value + self._gap:
+            return True
         state, signals = self._state, self._control.signals
-        self._level = descend(self._tables, self._games, state, self._memo, 0, self._level, self._slice, signals)
         root = state.frames[0]
+        root["floor"] = self._value
+        self._level = descend(self._tables, self._games, state, self._memo, 0, self._level, self._slice, signals)
         if root["phase"] == DONE:
             self._bound = max(root["floor"], root["best"])
             if root["best"] > self._value:
                 self._follow_optimum(float(root["best"]))
             return True
         tighten_bounds(self._tables, state.bounds, np.empty_like(state.values))
-        self._bound = float(state.bounds[0, 0])
+        self.cap(float(state.bounds[0, 0]))
         self._restart()
-        root["floor"] = max(root["floor"], self._value)
         self._slice = min(2 * self._slice, max(_LONGEST_SLICE, 8 * self._pass_work))
         self._memo = with_room(self._memo, min(self._slice, _LONGEST_SLICE) // 8, self._control.memory_bytes // 3)
         return False
+
+    def finish(self) -> Answer:
+        """Search until the optimum is proved or the control stops."""
+        while not self.advance() and not self._control.stopped:
+            pass
+        return self.answer()
+
+    def cap(self, upper_bound: float) -> None:
+        """Take note of a bound proved elsewhere."""
+        self._bound = min(self._bound, upper_bound)
+
+    def adopt(self, graphs: Graphs, value: float) -> None:
+        """Take note of a deterministic memoryless policy found elsewhere."""
+        if value > self._value:
+            self._rules, self._value = np.zeros_like(self._rules), value
+            for start, graph in zip(self._labels, graphs, strict=False):
+                for rule, layer in zip(self._rules, graph, strict=True):
+                    rule[start : start + layer.choice.shape[1]] = layer.choice[0].argmax(axis=1)
 
     def answer(self) -> Answer:
         steps, starts = self._process.steps, self._labels

@@ -1,4 +1,4 @@
-"""Passes over all steps: a cheap upper bound, and local improvement of a policy (a heuristic)."""
+"""Local improvement of a memoryless policy, by passes over all steps. A heuristic."""
 
 import math
 
@@ -11,34 +11,6 @@ from planner.search.tables import Tables, add_situation, fill_action_values
 # Mass lent to every outcome, so that observations which the policy never meets get sound actions.
 _WHAT_IF = 1e-12
 _MAX_SWEEPS = 30
-
-
-@compiled
-def tighten_bounds(tables: Tables, bounds: Floats, values: Floats) -> None:
-    """Lower `bounds[h, situation]` to what a team that shares its signal could earn on the next bounds."""
-    payoff = np.zeros((len(tables.signal_starts), tables.reward.shape[1]))
-    touched = np.zeros(len(payoff), dtype=np.int64)
-    used = np.zeros(len(payoff), dtype=np.int64)
-    for h in range(len(tables.steps) - 1, -1, -1):
-        step = tables.steps[h]
-        fill_action_values(tables, h, bounds[h + 1], values[h])
-        for situation in range(step.situations):
-            count, row = 0, step.first_situation + situation
-            for entry in range(tables.entry_starts[row], tables.entry_starts[row + 1]):
-                outcome = step.first_outcome + tables.entry_outcome[entry]
-                signal, own = tables.outcome_signal[outcome], values[h, tables.outcome_state[outcome]]
-                touched[count] = signal
-                count += 1 - used[signal]
-                used[signal] = 1
-                for joint in range(len(own)):
-                    payoff[signal, joint] += tables.entry_probability[entry] * own[joint]
-            total = 0.0
-            for i in range(count):
-                best, used[touched[i]] = -math.inf, 0
-                for joint in range(payoff.shape[1]):
-                    best, payoff[touched[i], joint] = max(best, payoff[touched[i], joint]), 0.0
-                total += best
-            bounds[h, situation] = min(bounds[h, situation], total)
 
 
 @inner
