@@ -18,11 +18,11 @@ from estimation.sequences import Sequences, Steps
 from estimation.tally import ConeTally
 from instances.errors import InputError
 
-PSEUDO_COUNT = 0.5
+PSEUDO_COUNT = 1.0
 # More on the emissions that name the states, which keeps early fits off the saddle where all states are alike.
 LABEL_COUNT = 2.0
 # Refit at least whenever the episodes have grown by this share.
-_GROWTH = 0.25
+_GROWTH = 0.15
 _RESTART_GROWTH = 2.0
 _PASSES, _GAIN, _CONE_STEPS = 30, 0.02, 3
 # The threshold stays this far under the fit's log-likelihood, so that the set is never empty.

@@ -33,8 +33,8 @@ def learn(
     """Learn by playing in a model or an environment. The same seed gives the same run.
 
     `algorithm` is a name, or your own callable from a `Task` to a `Learner`. `options` are the fields
-    of `Settings`: seed, memory, engine, solver, threshold, delta, alpha, per_step, sampling, epsilon
-    and explore. The file `checkpoint` is written at every replan, resumed from if it is there, and
+    of `Settings`: seed, memory, engine, solver, threshold, delta, alpha, per_step, sampling, sweeps,
+    epsilon and explore. The file `checkpoint` is written at every replan, resumed from if it is there, and
     removed at the end. `watch(number, round, decision)` is called after each round.
     """
     if not isinstance(source, Model | Environment):

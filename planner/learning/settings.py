@@ -21,6 +21,7 @@ class Settings:
 
     `delta` is the chance allowed for any confidence set to lose the truth, and `epsilon` the Nash
     gap that the local learners aim for. `explore` is the random episodes of explore-then-commit.
+    `sweeps` is how many steps the optimistic search takes from the fit under each policy.
     """
 
     algorithm: str
@@ -34,6 +35,7 @@ class Settings:
     alpha: float | None = None
     per_step: bool = False
     sampling: str = "shared"
+    sweeps: int = 1
     epsilon: float = 0.05
     explore: int = 1000
 
@@ -42,6 +44,7 @@ class Settings:
             "episodes": _whole("episodes", self.episodes, 1),
             "seed": _whole("seed", self.seed, 0),
             "explore": _whole("explore", self.explore, 0),
+            "sweeps": _whole("sweeps", self.sweeps, 1),
             "memory": checked_memory(self.memory),
             "threshold": str(Threshold.parse(self.threshold)),
             "delta": _between("delta", self.delta, 1.0),

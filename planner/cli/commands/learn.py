@@ -42,6 +42,7 @@ def _choice(name: str, choices: list[str], help: str) -> Any:
 @click.option("--alpha", type=float, help="Least singular value assumed of every emission.")
 @click.option("--per-step", is_flag=True, help="Fit other tables for each step.  [default: as the model has them]")
 @_choice("--sampling", ["shared", "hybrid"], "One episode feeds all agents, or each has its own, as in the paper.")
+@click.option("--sweeps", type=int, default=1, show_default=True, help="Steps of optimistic ascent; more explore more.")
 @click.option("--epsilon", type=float, default=0.05, show_default=True, help="Nash gap that local learners aim for.")
 @click.option("--explore", type=int, default=1000, show_default=True, help="Random episodes of explore-then-commit.")
 @options.output_option(help="Save the run as JSON: every round, the fitted model and the final policy.")

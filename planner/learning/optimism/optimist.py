@@ -1,7 +1,7 @@
 """Searches for the policy, and the models in the confidence sets, with the highest value.
 
 Climb from the fit under several policies; let a menu choose among the points reached, and a policy
-with them; climb again under that policy; repeat while points wait or the choice changes. The sets are not
+with them; climb again under that policy; repeat while points wait. The sets are not
 convex, so this is a heuristic: the value found is attained, and a higher one may exist. With the MIP
 engine, cone programs then take the finalists' last step and the MIP makes the choice.
 """
@@ -22,8 +22,7 @@ from planner.policies.graph import Graphs
 from planner.programs.program import Program
 from planner.solving.formulate import vocabulary_of
 
-SWEEPS = 3
-FOLLOW_SWEEPS = 2
+FOLLOW = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +59,9 @@ def optimistic_selection(
 ) -> Selection:
     """`earlier` are further policies to climb under, such as the last round's."""
     centre = np.concatenate([each.centre for each in sets])
+    sweeps = task.settings.sweeps
     policies = [landscape.plan(centre), *earlier, *landscape.probes(task.rng)]
-    climb = ascend(sets, landscape.objective(policies), np.tile(centre, (len(policies), 1)), SWEEPS)
+    climb = ascend(sets, landscape.objective(policies), np.tile(centre, (len(policies), 1)), sweeps)
     # The greedy policy's point goes first, so that the choice is never worth less than the fit's optimum.
     order = [0, *(1 + np.argsort(-climb.values[1:], kind="stable"))]
     point, waiting = climb.points[0], climb.points[order[1:]]
@@ -70,7 +70,7 @@ def optimistic_selection(
         best = _chosen(landscape, sets, np.vstack([point, offered]))
         if not len(waiting):
             break
-        point = ascend(sets, landscape.objective([best.graphs]), best.point[None], FOLLOW_SWEEPS).points[0]
+        point = ascend(sets, landscape.objective([best.graphs]), best.point[None], FOLLOW).points[0]
     if task.settings.engine == "search":
         return best
     rival = order[min(1, len(order) - 1)]
