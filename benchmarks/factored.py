@@ -45,6 +45,7 @@ TEAMS = (
     Case("star:agents=1001,horizon=4"),
     Case("chain:agents=100,horizon=3", "mip"),
     Case("grid:rows=3,columns=3,horizon=3", "mip"),
+    Case("grid:rows=5,columns=5,horizon=3"),
     Case("grid:rows=10,columns=10,horizon=3"),
     Case("chain:agents=1000,horizon=3", memory="full"),
     Case("machines:agents=1000,horizon=3"),

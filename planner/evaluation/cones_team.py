@@ -24,6 +24,7 @@ from planner.evaluation.cones_network import (
     network,
 )
 
+MAX_AGENT_STEPS = 500_000
 _MAX_CONE_STEPS = 100_000
 
 
@@ -44,6 +45,7 @@ class Team:
     """
 
     def __init__(self, model: FactoredModel, chains: Sequence[Chain]) -> None:
+        require_within("agents times steps", len(chains) * model.horizon, MAX_AGENT_STEPS, "reduce either")
         self.model, self.chains = model, chains
         self.parents = [agent.parents for agent in model.agents]
         self.addresses = np.zeros((len(chains), 5, model.horizon), dtype=np.int64)

@@ -13,6 +13,8 @@ from planner.evaluation.cones_contraction import fill_offsets
 from planner.factored.sums import Scope
 
 _BLOCK = 256
+# Entries this many temperatures below the largest are left out of a soft maximum.
+_NEGLIGIBLE = 10.0
 
 
 def strides_along(sizes: Sequence[int], part: Scope, whole: Scope) -> list[int]:
@@ -53,7 +55,7 @@ def spread(whole: Floats, part: Floats, lengths: Ints, strides: Ints, overwrite:
 
 
 @compiled
-def maximum_onto(whole: Floats, size: int, lengths: Ints, strides: Ints) -> Floats:
+def _maximum_onto(whole: Floats, size: int, lengths: Ints, strides: Ints) -> Floats:
     """For each of the smaller table's `size` entries, the largest entry of `whole` that agrees with it."""
     outer, inner = _blocks(lengths, strides)
     part = np.full(size, -np.inf)
@@ -63,4 +65,23 @@ def maximum_onto(whole: Floats, size: int, lengths: Ints, strides: Ints) -> Floa
             to = np.uint64(start + inner[j])
             if whole[at + np.uint64(j)] > part[to]:
                 part[to] = whole[at + np.uint64(j)]
+    return part
+
+
+@compiled
+def soft_maximum_onto(whole: Floats, size: int, lengths: Ints, strides: Ints, temperature: float) -> Floats:
+    """The same, smoothed by log-sum-exp unless the temperature is 0."""
+    part = _maximum_onto(whole, size, lengths, strides)
+    if temperature > 0.0:
+        outer, inner = _blocks(lengths, strides)
+        sums = np.zeros(size)
+        for i in range(len(outer)):
+            at, start = np.uint64(i * len(inner)), outer[i]
+            for j in range(len(inner)):
+                to = np.uint64(start + inner[j])
+                below = part[to] - whole[at + np.uint64(j)]
+                if below < _NEGLIGIBLE * temperature:
+                    sums[to] += np.exp(-below / temperature)
+        for entry in range(size):
+            part[entry] += temperature * np.log(sums[entry])
     return part

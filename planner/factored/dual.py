@@ -16,7 +16,8 @@ import numpy as np
 from instances.arrays import Ints
 from planner.core.control import Control
 from planner.core.stopping import require_running
-from planner.factored.broadcast import maximum_onto, spread, strides_along
+from planner.factored.broadcast import soft_maximum_onto, spread, strides_along
+from planner.factored.elimination import plan_elimination
 from planner.factored.sums import (
     LocalSum,
     links,
@@ -29,7 +30,12 @@ from planner.factored.sums import (
 # Relative to the sum of the tables' largest magnitudes: a gap this small is rounding.
 _ROUNDING = 1e-11
 # The sweeps have stalled when this many rounds leave more than this share of the gap.
-_PATIENCE, _STALLED = 8, 0.95
+_PATIENCE, _STALLED = 6, 0.95
+# Shares of the gap, and of the entries, that the last reheating or a shrinking must have got below.
+_WORTH_REHEATING, _WORTH_SHRINKING = 0.7, 0.8
+# As shares of the gap for each table; the last is used first.
+_TEMPERATURES = np.geomspace(0.03, 1.0, 32)
+_NEAR_SHARES, _NEAR_WORK = 0.25 ** np.arange(1, 7), 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +63,8 @@ class Dual:
         self.best: Ints = np.zeros(len(total.sizes), dtype=np.int64)
         self.value, self.upper_bound = self.total.value(self.best), math.inf
         self._gaps: list[float] = []
+        self._cooling: list[float] = []
+        self._gap_when_heated, self._exhausted = math.inf, False
 
     @property
     def assignment(self) -> Ints:
@@ -70,17 +78,18 @@ class Dual:
     @property
     def finished(self) -> bool:
         """Whether more rounds would be wasted."""
-        return self.closed or (len(self._gaps) > _PATIENCE and self._gaps[-1] > _STALLED * self._gaps[-1 - _PATIENCE])
+        return self.closed or self._exhausted
 
     def improve(self) -> bool:
         """One round: sweep both ways, look for a better assignment, and drop values. True if `total` shrank."""
-        self._sweep(self._order, self._onward, self._back)
-        self._sweep(self._order[::-1], self._back, self._onward)
+        temperature = self._cooling.pop() if self._cooling else 0.0
+        self._sweep(self._order, self._onward, self._back, temperature)
+        self._sweep(self._order[::-1], self._back, self._onward, temperature)
         self.upper_bound = min(self.upper_bound, math.fsum(table.max() for table in self.total.tables))
-        found = self._climbed(self._greedy())
-        if (value := self.total.value(found)) > self.value:
-            self.best, self.value = found, value
-        self._gaps.append(self.upper_bound - self.value)
+        self._try(self._greedy())
+        self._gaps = [] if temperature else [*self._gaps, self.upper_bound - self.value]
+        if len(self._gaps) > _PATIENCE and self._gaps[-1] > _STALLED * self._gaps[-1 - _PATIENCE]:
+            self._reheat()
         if self._control:
             self._control.report(self.value, self.upper_bound)
         return self._shrink()
@@ -107,12 +116,14 @@ class Dual:
                 self._onward[earlier].append(_Message(later, scope_size(sizes, shared), here, there))
                 self._back[later].append(_Message(earlier, scope_size(sizes, shared), there, here))
 
-    def _sweep(self, order: list[int], sent: list[list[_Message]], received: list[list[_Message]]) -> None:
-        """A table passes on how far each shared combination falls short of its best; its own maximum stays."""
+    def _sweep(
+        self, order: list[int], sent: list[list[_Message]], received: list[list[_Message]], temperature: float
+    ) -> None:
+        """A table passes on how far each shared combination falls short of its best."""
         for t in order:
             require_running(self._control)
             table, lengths = self.total.tables[t].ravel(), self._lengths[t]
-            peaks = [maximum_onto(table, message.size, lengths, message.from_strides) for message in sent[t]]
+            peaks = [soft_maximum_onto(table, each.size, lengths, each.from_strides, temperature) for each in sent[t]]
             for message, peak in zip(sent[t], peaks, strict=True):
                 moved = (peak - peak.max()) / max(len(sent[t]), len(received[t]))
                 target = self.total.tables[message.target].ravel()
@@ -144,22 +155,51 @@ class Dual:
                 waiting.update(u for t in self._holders[v] for u in scopes[t])
         return np.array(values, dtype=np.int64)
 
-    def _floors(self) -> list[float]:
+    def _try(self, start: Ints) -> None:
+        found = self._climbed(start)
+        if (value := self.total.value(found)) > self.value:
+            self.best, self.value = found, value
+
+    def _reheat(self) -> None:
+        """Plain sweeps stall short of the relaxation's optimum; smoothed ones, slowly cooled, get past that."""
+        self._search_near_maxima()
+        gap = self.upper_bound - self.value
+        self._exhausted = gap > _WORTH_REHEATING * self._gap_when_heated
+        self._cooling = (gap / len(self._order) * _TEMPERATURES).tolist()
+        self._gap_when_heated = gap
+
+    def _search_near_maxima(self) -> None:
+        """Solve exactly over the values that come nearest each table's maximum, as many as is quick."""
+        for share in _NEAR_SHARES:
+            kept = self._values_within(share)
+            near = self.total.restricted(kept)
+            plan = plan_elimination(near.sizes, near.scopes)
+            if plan and plan.work <= _NEAR_WORK * self.total.entries and plan.largest <= self.total.entries:
+                self._try(original_values(kept, plan.maximise(near.tables, self._control)[1]))
+                return
+
+    def _floors(self, share: float = 1.0) -> list[float]:
         peaks = [float(table.max()) for table in self.total.tables]
         gap = max(math.fsum(peaks) - self.value, 0.0) + self._slack
-        return [peak - gap for peak in peaks]
+        return [peak - share * gap for peak in peaks]
 
-    def _shrink(self) -> bool:
+    def _values_within(self, share: float) -> list[Ints]:
+        """Those of `best`, and those that no table puts more than this share of the gap below its maximum."""
         alive = [np.ones(size, dtype=bool) for size in self.total.sizes]
-        for scope, table, floor in zip(self.total.scopes, self.total.tables, self._floors(), strict=True):
+        for scope, table, floor in zip(self.total.scopes, self.total.tables, self._floors(share), strict=True):
             rest: Any = table >= floor
             for v in scope:
                 rest = rest.reshape(len(alive[v]), -1)
                 alive[v] &= rest.any(axis=1)
                 rest = rest.any(axis=0)
-        kept = [np.flatnonzero(values) for values in alive]
+        for values, chosen in zip(alive, self.best, strict=True):
+            values[chosen] = True
+        return [np.flatnonzero(values) for values in alive]
+
+    def _shrink(self) -> bool:
+        kept = self._values_within(1.0)
         smaller = self.total.restricted(kept)
-        if smaller.entries > 0.8 * self.total.entries or smaller.entries == self.total.entries:
+        if smaller.entries > _WORTH_SHRINKING * self.total.entries:
             return False
         self._adopt(smaller)
         self.best = np.array([np.searchsorted(own, v) for own, v in zip(kept, self.best, strict=True)], dtype=np.int64)

@@ -36,6 +36,8 @@ ProcessEngine: TypeAlias = Callable[[Process, Memory, str, Control, str | None],
 AUTO_SECONDS = 60.0
 # A team is small, or tiny, if its flattened model has at most this many entries.
 MAX_FLAT_ENTRIES, _TINY_FLAT_ENTRIES = 300_000, 1000
+# Entries times steps: the joint search makes a few passes of this size before it can stop.
+_MAX_FLAT_PASS = 2_000_000
 _MAX_ELIMINATION_WORK = 200 * SECOND
 _MAX_MIP_WEIGHTS = 500_000
 # The dual keeps every table, and a copy of each while it shrinks them.
@@ -102,7 +104,7 @@ class _Solve:
         return self._better(local_answer(self.model, self.memory, self.control))
 
     def _flat(self, most_entries: int) -> Answer | None:
-        if self.flat_engine and flat_entries(self.model) <= most_entries:
+        if self.flat_engine and flat_entries(self.model) <= min(most_entries, _MAX_FLAT_PASS // self.model.horizon):
             with contextlib.suppress(TooLargeError):
                 return self.flat_engine(process_of(self.model), self.memory, self.engine, self.control, self.solver)
         return None
@@ -139,24 +141,26 @@ class _Solve:
             if plan and not dual.closed:
                 value, assignment = plan.maximise(dual.total.tables, self.control)
                 return Answer(tables.graphs(original_values(dual.domains, assignment)), value, "search")
-            if self.engine == "mip" or (self.engine == "auto" and not dual.closed):
-                return self._by_mip(tables, dual)
+            wanted = self.engine == "mip" or (self.engine == "auto" and not dual.closed)
+            if wanted and (answer := self._by_mip(tables, dual)):
+                return answer
         if dual.upper_bound == math.inf:
             raise StoppedError
         return Answer(tables.graphs(dual.assignment), dual.upper_bound, "mip" if self.engine == "mip" else "search")
 
-    def _by_mip(self, tables: ValueTables, dual: Dual) -> Answer:
+    def _by_mip(self, tables: ValueTables, dual: Dual) -> Answer | None:
         from planner.factored.marginals import HIGHS_OPTIONS, add_marginals
         from planner.programs.program import ProgramBuilder
         from planner.programs.solvers import solve_program
 
         total, best, bound = dual.contenders(), dual.best, dual.upper_bound
-        if sum(np.count_nonzero(table > -np.inf) for table in total.tables) <= _MAX_MIP_WEIGHTS:
-            builder = ProgramBuilder()
-            marginals = add_marginals(builder, total)
-            start = marginals.start(best, builder.column_count)
-            solution = solve_program(builder.build(), self.control, self.solver, start, HIGHS_OPTIONS)
-            if solution.values is not None:
-                best = max(best, marginals.assignment(solution.values), key=total.value)
-                bound = min(bound, max(solution.upper_bound, total.value(best)))
+        if sum(np.count_nonzero(table > -np.inf) for table in total.tables) > _MAX_MIP_WEIGHTS:
+            return None
+        builder = ProgramBuilder()
+        marginals = add_marginals(builder, total)
+        start = marginals.start(best, builder.column_count)
+        solution = solve_program(builder.build(), self.control, self.solver, start, HIGHS_OPTIONS)
+        if solution.values is not None:
+            best = max(best, marginals.assignment(solution.values), key=total.value)
+            bound = min(bound, max(solution.upper_bound, total.value(best)))
         return Answer(tables.graphs(original_values(dual.domains, best)), bound, "mip")

@@ -22,9 +22,8 @@ _RESTARTS, _QUICK_ROUNDS, _WIDEST_WINDOW = 8, 3, 3
 
 def local_answer(model: FactoredModel, memory: Memory, control: Control, quick: bool = False) -> Answer:
     """A `quick` answer is only insurance against a limit, and need not be locally optimal."""
-    bound = informed_bound(model)
+    ascent, bound = RuleAscent(model, rule_spaces(model, 0), control), informed_bound(model)
     control.report(upper_bound=bound)
-    ascent = RuleAscent(model, rule_spaces(model, 0), control)
     if quick or control.stopped:
         ascent.climb(rounds=_QUICK_ROUNDS)
         return Answer(ascent.graphs, bound, "local")

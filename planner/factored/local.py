@@ -28,6 +28,7 @@ from planner.policies.graph import Graphs
 ROUNDING = 1e-12
 # Changes are adopted together if they bring this share of their separate gains, as one alone always does.
 _ENOUGH = 0.25
+_MAX_INFORMED_ENTRIES = 1_000_000
 _MULTIPLICATIONS_BETWEEN_CHECKS = 20_000_000
 
 
@@ -45,7 +46,10 @@ def _own_bound(tables: LocalTables, horizon: int, discount: float) -> float:
     for h in reversed(range(horizon)):
         arrival = at_step(tables.transition, h - 1) if h else tables.initial[None, None]
         earned = at_step(tables.emission, h) * (at_step(tables.reward, h) + discount * onward[..., None])
-        onward = np.array([(rows @ earned).max(axis=0).sum(axis=1) for rows in arrival])
+        if len(arrival) * earned.size > _MAX_INFORMED_ENTRIES:
+            # Seeing the present state too is a weaker bound, and a much cheaper one.
+            earned = earned.max(axis=0, keepdims=True)
+        onward = (arrival[:, None] @ earned).max(axis=1).sum(axis=2)
     return float(onward[0, 0])
 
 

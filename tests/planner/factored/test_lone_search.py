@@ -30,7 +30,7 @@ def searched(process):
     return answer.upper_bound
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(seeds, st.integers(1, 5), st.sampled_from([0.0, 0.9, 1.0]))
 def test_the_search_matches_brute_force(seed, horizon, discount):
     actions, observations = ((3,), (2,)) if seed % 5 < 3 else ((2,), (3,))

@@ -130,6 +130,9 @@ def test_a_dual_that_stalls_is_finished_by_elimination_or_the_program(monkeypatc
     expected = optimum(model)
     monkeypatch.setattr(dual, "_PATIENCE", 1)
     monkeypatch.setattr(dual, "_STALLED", 0.0)
+    monkeypatch.setattr(dual, "_WORTH_REHEATING", 1e-300)
+    monkeypatch.setattr(dual, "_NEAR_SHARES", [])
+    monkeypatch.setattr(dual, "_TEMPERATURES", np.ones(1))
     monkeypatch.setattr(engines, "SECOND", 0)
     assert optimum(model, engine=engine, memory_limit=0.03 if engine == "search" else None) == close_to(expected)
 
