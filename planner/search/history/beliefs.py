@@ -85,13 +85,13 @@ def _new_move(store: Store, number: int, action: int) -> int:
                 put(store.entries[first + size], weight, tables.outcome_state[outcome], 0)
                 size, mass = size + 1, mass + weight
         if mass > _NEGLIGIBLE:
-            put(store.moves[take(pools[MOVES], 1)], mass, _intern(store, h, size, mass), signal)
+            put(store.moves[take(pools[MOVES], 1)], mass, intern_belief(store, h, size, mass), signal)
     put(store.moves[header], reward, pools[MOVES].used - header - 1, 0)
     return header
 
 
 @routine
-def _intern(store: Store, h: int, size: int, mass: float) -> int:
+def intern_belief(store: Store, h: int, size: int, mass: float) -> int:
     """The belief whose unscaled entries lie just past the used ones."""
     first, key = store.pools[ENTRIES].used, with_entry((0, 0), np.int64(-2), h)
     for place in range(first, first + size):

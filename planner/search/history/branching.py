@@ -10,6 +10,7 @@ import numpy as np
 
 from planner.search.calling import routine
 from planner.search.history.beliefs import fill_values
+from planner.search.history.dominance import find_skipped
 from planner.search.history.parts import link_parts
 from planner.search.history.store import (
     BRANCHING,
@@ -50,6 +51,7 @@ def relax(store: Store, number: int) -> None:
 def expand(store: Store, number: int) -> None:
     node = store.nodes[number]
     game = store.games[node.game]
+    find_skipped(store, game, node.depth)
     if game.cells == 1:
         _expand_belief(store, number)
         return

@@ -1,17 +1,28 @@
-"""Exact search over whole histories."""
+"""Exact search over policies that see their whole own history.
+
+The team's position before a step is a game over classes of histories. The search fixes one class's
+action at a time, and bounds a partial rule by splitting the game into parts that are searched in
+the same way. The bottleneck is the number of classes, which can double with every step.
+"""
 
 import math
 
 from planner.core.answer import Answer
 from planner.core.control import Control
 from planner.core.process import Process
-from planner.search.history.descent import descend
-from planner.search.history.policy import list_edges, listed_graphs
-from planner.search.history.start import ROOT, new_store
-from planner.search.history.store import FRAMES, PoolFullError, enlarged
-from planner.search.memoryless.engine import MemorylessSearch
+from planner.policies.graph import Graphs
+from planner.search.history.fallback import Fallback
+from planner.search.history.frames import AIM, DIVE, SWEEP
+from planner.search.history.policy import listed_graphs
+from planner.search.history.start import new_store
+from planner.search.history.store import ROOT, PoolFullError, enlarged
+from planner.search.history.tasks import LIST, run_task
 
-_SLICE = 2**18
+# Budgets are in ticks of the search's own clock, of which a second has a few million.
+_FIRST_BUDGET, _LARGEST_BUDGET = 2e4, 1e6
+_FALLBACK_CLOCK = 2e6
+# The rest is left for the tables and the policy.
+_STORE_SHARE = 0.85
 
 
 def history_answer(process: Process, control: Control) -> Answer:
@@ -22,53 +33,66 @@ def history_answer(process: Process, control: Control) -> Answer:
 
 
 class HistorySearch:
+    """Call `advance` until `solved`; `answer` is valid at any time."""
+
     def __init__(self, process: Process, control: Control) -> None:
         self._process, self._control = process, control
         self.store = new_store(process, control.signals)
-        self._drop = 0.01 * process.reward_scale
-        self._target, self._work, self._earlier_work = math.inf, 0, 0
+        self._fallback = Fallback(process, control)
+        self._max_bytes = int(_STORE_SHARE * control.memory_bytes)
+        self._clock, self._drop = 0.0, self.store.first_drop
+        self._next_sweep = 0.0 if process.horizon >= self.store.knobs[16] else math.inf
 
     @property
     def upper_bound(self) -> float:
         return float(self.store.nodes["upper"][ROOT])
 
     @property
+    def value(self) -> float:
+        """Of the best policy that the search itself has found."""
+        return float(self.store.nodes["lower"][ROOT])
+
+    @property
     def solved(self) -> bool:
-        return self.upper_bound <= self.store.nodes["lower"][ROOT]
+        return self.upper_bound <= self.value
 
     def advance(self) -> None:
-        if not self.store.pools["used"][FRAMES]:
-            self._next_target()
-        try:
-            self._work += _SLICE - descend(self.store, ROOT, self._target, _SLICE)
-        except PoolFullError:
-            self._enlarge(self._control.memory_bytes)
-        self._control.report(upper_bound=self.upper_bound)
+        knobs = self.store.knobs
+        if self._clock >= self._next_sweep:
+            corners = int(self.store.tables.steps["states"].sum())
+            self._run(SWEEP, max(min(knobs[17], 4e6 / corners), self._clock / corners), math.inf)
+            self._next_sweep = 4 * self._clock + _FIRST_BUDGET
+        budget = min(_FIRST_BUDGET + self._clock / 2, _LARGEST_BUDGET)
+        self._run(AIM, self._drop, budget)
+        self._drop = float(self.store.frames["target"][0])
+        if not self.solved:
+            self._run(DIVE, knobs[18], knobs[19] * budget)
+        self._control.report(self.value, self.upper_bound)
+        if not self.solved and self._clock > _FALLBACK_CLOCK:
+            self._fallback.advance()
 
-    def _next_target(self) -> None:
-        """Aim lower by a step that about doubles the work done so far."""
-        if self._work < max(self._earlier_work, 1000):
-            self._drop *= 2
-        elif self._work > 4 * self._earlier_work:
-            self._drop /= 2
-        self._earlier_work, self._work = self._earlier_work + self._work, 0
-        self._target = self.upper_bound - max(self._drop, 1e-9 * abs(self.upper_bound), 1e-300)
-
-    def _enlarge(self, max_bytes: int) -> None:
-        larger = enlarged(self.store, max_bytes)
-        if larger is None:
-            self._control.stop("memory_limit")
-        else:
-            self.store = larger
+    def _run(self, task: int, target: float, budget: float) -> None:
+        while not self._control.stopped:
+            try:
+                self._clock = run_task(self.store, task, target, budget)
+                return
+            except PoolFullError:
+                larger = enlarged(self.store, self._max_bytes)
+                if larger is None:
+                    self._control.stop("memory_limit")
+                self.store = larger or self.store
 
     def answer(self) -> Answer:
-        if not self.solved:
-            return Answer(MemorylessSearch(self._process, Control()).answer().graphs, self.upper_bound, "search")
+        self._control.report(self.value, self.upper_bound)
+        if self.solved or self.value > self._fallback.best().value:
+            return Answer(self._graphs(), self.upper_bound, "search")
+        return Answer(self._fallback.best().graphs, self.upper_bound, "search")
+
+    def _graphs(self) -> Graphs:
         while True:
             try:
-                list_edges(self.store, ROOT)
-                break
+                run_task(self.store, LIST, 0.0, 0.0)
+                return listed_graphs(self._process, self.store)
             except PoolFullError:
-                self._enlarge(2 * self._control.memory_bytes + 2**26)
-        self._control.report(self.upper_bound)
-        return Answer(listed_graphs(self._process, self.store), self.upper_bound, "search")
+                # The policy is a small part of what is stored, and is due even past the limit.
+                self.store = enlarged(self.store, 4 * self._max_bytes + 2**30) or self.store

@@ -15,9 +15,10 @@ from instances.arrays import Floats, Ints
 from planner.core.control import STOP
 from planner.search.calling import by_reference, routine
 from planner.search.history.beliefs import fill_values
+from planner.search.history.frames import lapsed, to_beat
 from planner.search.history.store import NONE, SPARE_FLOATS, SPARE_INTS, Store, need
 
-_RELATIVE_GAP = 1e-11
+_SURE_SWEEPS = 8
 
 
 class Table(NamedTuple):
@@ -43,26 +44,23 @@ class Table(NamedTuple):
 
 
 @routine
-def solve_last_step(store: Store, number: int, target: float) -> None:
-    """Solve the node, or prove that its value is at most `target`."""
-    node = store.nodes[number]
+def solve_last_step(store: Store, frame: Any) -> None:
+    """Solve the frame's node or meet its target, unless the frame lapses first."""
+    node = store.nodes[frame.node]
     game = store.games[node.game]
     table = by_reference(_laid_out(store, game))
     _fill(store, table)
-    if game.cells <= store.knobs[4]:
-        target = -math.inf
-    sweeps = 1
-    while (
-        not _branch(store, table, node, target, int(store.knobs[6]) * sweeps * game.types) and not store.signals[STOP]
-    ):
+    target, sweeps = -math.inf if game.cells <= store.knobs[4] else frame.target, 1
+    while not _branch(store, table, node, target, int(store.knobs[6]) * sweeps * game.types):
+        store.turns[0] += sweeps * game.cells
+        if store.signals[STOP] or (sweeps > _SURE_SWEEPS and lapsed(store, frame)):
+            return
         for _ in range(sweeps):
             for own in range(game.types):
                 _balance(store, table, own)
         for own in range(game.types):
             _drop_dominated(store, table, own)
         sweeps *= 2
-        store.stats[1] += sweeps
-    store.stats[0] += 1
 
 
 @routine
@@ -186,7 +184,7 @@ def _branch(store: Store, table: Table, node: Any, target: float, budget: int) -
             if bounds[place] > bounds[best]:
                 best = place
         bound, bounds[best] = bounds[best], -math.inf
-        if bound <= max(target, node.lower + store.least_gap + _RELATIVE_GAP * min(abs(node.lower), 1e300)):
+        if bound <= to_beat(store, node, target):
             refuted, depth = max(refuted, bound), depth - 1
             continue
         if depth:
@@ -199,7 +197,6 @@ def _branch(store: Store, table: Table, node: Any, target: float, budget: int) -
         else:
             _bound_children(store, table, depth, best)
             depth, budget = depth + 1, budget - 1
-            store.stats[2] += 1
     node.upper = (
         node.lower if node.lower >= target and node.lower > -math.inf else min(node.upper, max(refuted, node.lower))
     )

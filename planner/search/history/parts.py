@@ -57,10 +57,35 @@ def _name_secrets(store: Store, game: Any) -> None:
                 age = 63
             if age > shift or (age == shift and store.knobs[0] == 2):
                 shift, teller = age, drafts[own].agent
+    if store.knobs[0] == 3:
+        shift = 63
+    for own in range(game.types):
+        drafts[own].mass = 0.0
+    for index in range(game.cells):
+        for agent in range(agents):
+            drafts[store.numbers[game.first_member + index * agents + agent]].mass += store.cells[
+                game.first_cell + index
+            ].weight
+    least, most = 1.0, 0.0
+    for own in range(game.types):
+        least = min(least, drafts[own].mass)
+    cut, rare = least * store.knobs[11], 0.0
+    for own in range(game.types):
+        if drafts[own].mass <= cut:
+            rare += drafts[own].mass
+    if rare < store.knobs[10]:
+        for index in range(game.cells):
+            secret = 0
+            for agent in range(agents):
+                secret = mixed(
+                    secret, 1 if drafts[store.numbers[game.first_member + index * agents + agent]].mass <= cut else 0
+                )
+            store.spare_ints[index] = secret
+        return
     for index in range(game.cells):
         secret = 0
         for agent in range(agents):
             own = store.numbers[game.first_member + index * agents + agent]
-            if agent == teller or store.knobs[0] == 0:
+            if agent == teller or store.knobs[0] == 0 or store.knobs[0] == 3:
                 secret = mixed(secret, own if shift == 63 else drafts[own].history >> shift)
         store.spare_ints[index] = secret

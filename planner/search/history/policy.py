@@ -3,24 +3,22 @@
 import numpy as np
 
 from instances.arrays import Ints
-from planner.core.kernels import hot
 from planner.core.process import Process
 from planner.policies.graph import Graphs, Layer, compacted, deterministic_layer
-from planner.search.calling import by_reference, routine
+from planner.search.calling import routine
 from planner.search.history.games import root_of
-from planner.search.history.store import EDGES, FINAL, FRAMES, NONE, Store, take
+from planner.search.history.store import EDGES, FINAL, FRAMES, NONE, ROOT, Store, take
 from planner.search.history.successors import link_successors
 
 
-@hot
-def list_edges(whole: Store, root: int) -> None:
-    """Follow the best rules from `root`, step by step. The frames serve as the queue of games."""
-    store = by_reference(whole)
+@routine
+def list_edges(store: Store) -> None:
+    """Follow the best rules from the root, step by step. The frames serve as the queue of games."""
     queue = store.pools[FRAMES]
     queue.used = store.pools[EDGES].used = 0
-    store.frames[take(queue, 1)].node = root
-    store.games[store.nodes[root].game].mark += 1
-    mark, done = store.games[store.nodes[root].game].mark, 0
+    store.frames[take(queue, 1)].node = ROOT
+    store.games[store.nodes[ROOT].game].mark += 1
+    mark, done = store.games[store.nodes[ROOT].game].mark, 0
     while done < queue.used:
         number, done = store.frames[done].node, done + 1
         if store.nodes[number].stage == FINAL:

@@ -12,7 +12,7 @@ from planner.search.history.store import DECIDED, NONE, ROOT, Store, empty_pools
 from planner.search.informed import tighten_bounds
 from planner.search.tables import tables_of
 
-KNOBS = np.array([0, 1.0, 0.1, 0.25, 4, 10000, 4, 4, 200, 0, 0, 3, .1, .1, 1.3, 1e9, 16, 2000, 50, .05])
+KNOBS = np.array([0, 1.0, 0.1, 0.25, 4, 10000, 4, 4, 200, 0, 0.02, 3, 0.1, 0.1, 1.3, 1, 16, 2000, 50, 0.05])
 
 
 def new_store(process: Process, signals: Floats) -> Store:

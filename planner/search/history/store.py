@@ -8,7 +8,7 @@ and rewards are discounted to step 0.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from planner.search.calling import routine
 from planner.search.tables import Tables
 
 NONE = -1
+ROOT = 0
 
 
 def _record(**fields: str) -> np.dtype:
@@ -32,7 +33,10 @@ GAME = _record(step="i4", first_cell="i4", cells="i4", first_member="i4", first_
 TYPE = _record(history="i8", skipped="i8", agent="i4", action="i4")
 NODE = _record(upper="f8", lower="f8", game="i4", depth="i4", parent="i4", children="i4", links="i4", stage="i4")
 SLOT = _record(high="i8", low="u4", number="i4")
-FRAME = _record(target="f8", excess="f8", mass="f8", before="f8", node="i8", cursor="i8", shallow="i8")
+FRAME = _record(
+    **dict.fromkeys(("target", "deadline", "excess", "mass", "before"), "f8"),
+    **dict.fromkeys(("task", "node", "cursor", "rounds"), "i8"),
+)
 DRAFT_TYPE = _record(
     mass="f8",
     scale="f8",
@@ -75,6 +79,8 @@ class Store(NamedTuple):
     signals: Floats
     observation_bits: int
     least_gap: float
+    first_drop: float
+    turns: Ints  # [0]: how many the search loop has taken
     knobs: Floats
     stats: Ints
 
@@ -82,8 +88,9 @@ class Store(NamedTuple):
 BELIEFS, ENTRIES, MOVES, GAMES, CELLS, TYPES, NODES, LINKS, NUMBERS, FRAMES = range(10)
 DRAFT_CELLS, DRAFT_MEMBERS, DRAFT_TYPES, SPARE_FLOATS, SPARE_INTS, EDGES, SLOTS = range(10, 17)
 _KINDS = (BELIEF, TERM, TERM, GAME, TERM, TYPE, NODE, TERM, "i4", FRAME, TERM, "i4", DRAFT_TYPE, "f8", "i8", EDGE)
+_BYTES = np.array([np.dtype(kind).itemsize for kind in _KINDS] + [2 * SLOT.itemsize])
 _FIRST_SIZE = 1024
-_SMALL_BYTES = 2**22
+_SMALL_BYTES = 2**20
 _LARGEST_SIZE = 2**31 - 1
 
 
@@ -99,31 +106,29 @@ def empty_pools() -> list[Any]:
 
 
 def used_bytes(store: Store) -> int:
-    counts = np.maximum(store.pools["used"], store.pools["wanted"]).tolist()
-    return sum(count * pool.itemsize for count, pool in zip(counts[:SLOTS], store, strict=False)) + store.slots.nbytes
+    return int(store.pools["size"] @ _BYTES)
 
 
 def enlarged(store: Store, max_bytes: int) -> Store | None:
     """The store with room in the pool that ran out, or None if that would pass `max_bytes`."""
     full = int(np.argmax(store.pools["wanted"] > store.pools["size"]))
-    old, pool = store[full], store.pools[full]
-    assert isinstance(old, np.ndarray)
-    room = max_bytes - used_bytes(store)
+    old, pool, wanted = cast(Any, store[full]), store.pools[full], int(store.pools["wanted"][full])
+    small = wanted * _BYTES[full] < _SMALL_BYTES
+    size = int(pool["size"]) * (4 if small else 2) if full == SLOTS else wanted * 4 if small else wanted + wanted // 8
+    # The old copy of a pool that moves lives until the new one is filled.
+    freed = 0 if size > len(old) or full == SLOTS else int(pool["size"])
+    if used_bytes(store) + (size - freed) * int(_BYTES[full]) > max_bytes or size > _LARGEST_SIZE:
+        return None
+    pool["size"] = size
     if full == SLOTS:
-        size = 2 * len(old) if old.nbytes < _SMALL_BYTES else len(old)
-        if 2 * size * old.itemsize > room:
-            return None
         new = np.zeros(2 * size, SLOT)
         _rehash(old, new)
-    else:
-        # Untouched pages cost nothing, so a large pool is copied only once.
-        size = 8 * int(pool["wanted"]) if old.nbytes < _SMALL_BYTES else _LARGEST_SIZE
-        size = min(size, int(pool["wanted"]) + room // old.itemsize, _LARGEST_SIZE)
-        if room <= 0 or size < pool["wanted"]:
-            return None
-        new = np.empty(size, old.dtype)
+    elif size > len(old):
+        # Untouched pages cost nothing, so a large pool is given all the addresses it is likely to need.
+        new = np.empty(size if small else max(size, min(32 * size, max_bytes // old.itemsize)), old.dtype)
         new[: pool["used"]].view(np.uint8)[:] = old[: pool["used"]].view(np.uint8)
-    pool["size"] = size
+    else:
+        return store
     return store._replace(**{store._fields[full]: new})  # type: ignore[arg-type]
 
 

@@ -127,5 +127,7 @@ def _find_classes(store: Store, types: int) -> bool:
                 table[at], draft.scale = member, 1.0
             else:
                 draft.merged, draft.scale, found = table[at], 0.0, True
+                if draft.mass > store.knobs[15] * drafts[draft.merged].scale * drafts[draft.merged].mass:
+                    drafts[draft.merged].history = draft.history
                 drafts[draft.merged].scale += draft.mass / drafts[draft.merged].mass
     return found
