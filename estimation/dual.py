@@ -18,6 +18,8 @@ COUNT_FLOOR = 1e-9
 # Log-likelihood held back against that floor and against rounding.
 MARGIN = 1e-4
 _TOLERANCE = 1e-3
+_MAX_STEPS = 12
+_LEAST_GAIN = 0.02
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -98,6 +100,7 @@ def furthest_points(
     points: Floats,
     directions: Floats,
     threshold: float,
+    spare: float,
     allowed: Bools,
     row_starts: Ints,
     nodes: Ints,
@@ -107,18 +110,31 @@ def furthest_points(
     width: int,
     emission_start: int,
 ) -> Floats:
-    """For each point, the best one along its direction in the inner set anchored there, or itself."""
+    """For each point, the best one along its direction in the inner set anchored there, or itself.
+
+    While a point keeps more than `spare` of log-likelihood above the threshold, it becomes the next anchor.
+    """
     found, used, best = points.copy(), np.empty(len(allowed)), np.empty(len(allowed))
     for k in range(len(points)):
-        level = threshold + MARGIN
-        level -= forward_backward(points[k], used, nodes, weights, counts, states, width, emission_start)
-        for i in range(len(used)):
-            used[i] *= points[k, i]
-            if used[i] > 0.0:
-                level += used[i] * math.log(points[k, i])
-            if allowed[i]:
-                used[i] += COUNT_FLOOR
-        if _solve(used, directions[k], level, row_starts, best):
+        gained = 0.0
+        for step in range(_MAX_STEPS):
+            slack = forward_backward(found[k], used, nodes, weights, counts, states, width, emission_start) - threshold
+            if step and slack <= spare:
+                break
+            level = MARGIN - slack
             for i in range(len(used)):
+                used[i] *= found[k, i]
+                if used[i] > 0.0:
+                    level += used[i] * math.log(found[k, i])
+                if allowed[i]:
+                    used[i] += COUNT_FLOOR
+            if not _solve(used, directions[k], level, row_starts, best):
+                break
+            gain = 0.0
+            for i in range(len(used)):
+                gain += directions[k, i] * (best[i] - found[k, i])
                 found[k, i] = best[i]
+            gained += gain
+            if gain <= _LEAST_GAIN * gained:
+                break
     return found

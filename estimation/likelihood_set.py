@@ -6,6 +6,7 @@ set does, and is the whole set where the likelihood is concave.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
     from estimation.cone import ConeProgram
 
+_REACH = 0.4
 # How much of the way from a member to an outside point is tried, in turn.
 _SHARES = (0.999, 0.9, 0.7, 0.5, 0.25, 0.1)
 
@@ -40,7 +42,7 @@ class LikelihoodSet:
     def shape(self) -> ChainShape:
         return self.data.shape
 
-    @property
+    @cached_property
     def beta(self) -> float:
         """How far the threshold lies below the centre's log-likelihood."""
         return self.slack(self.centre)
@@ -60,16 +62,21 @@ class LikelihoodSet:
         member = self.centre if member is None else member
         return next(filter(self.contains, (member + share * (theta - member) for share in _SHARES)), member)
 
-    def furthest(self, anchors: Floats, directions: Floats) -> Floats:
+    def furthest(self, anchors: Floats, directions: Floats, reach: float = _REACH) -> Floats:
         """For each of the members `anchors[k]`, the best point along `directions[k]` in its inner form.
 
+        Where the states are hard to tell, that form is much smaller than the set, so the step is repeated
+        from its result until the share `reach` of the radius is spent.
         Solved by the dual, which leaves out the revealing constraint; a point that breaks it is pulled in.
         """
         shape = self.shape
         anchors, directions = np.ascontiguousarray(anchors), np.ascontiguousarray(directions)
         if anchors.shape != directions.shape or anchors.shape[1:] != (shape.size,):
             raise InputError(f"anchors and directions must both be arrays [k, {shape.size}]")
-        found = furthest_points(anchors, directions, self.threshold, shape.allowed, shape.row_starts, *self.data.layout)
+        spare = (1 - reach) * self.beta
+        found = furthest_points(
+            anchors, directions, self.threshold, spare, shape.allowed, shape.row_starts, *self.data.layout
+        )
         return np.array(list(map(self.pulled_in, found, anchors))) if self.alpha else found
 
     def furthest_by_cone(self, anchor: Floats, direction: Floats, tally: ConeTally) -> Floats | None:

@@ -18,9 +18,9 @@ from estimation.sequences import Sequences, Steps
 from estimation.tally import ConeTally
 from instances.errors import InputError
 
-PSEUDO_COUNT = 1.0
+_PSEUDO_COUNT = 1.0
 # More on the emissions that name the states, which keeps early fits off the saddle where all states are alike.
-LABEL_COUNT = 2.0
+_LABEL_COUNT = 2.0
 # Refit at least whenever the episodes have grown by this share.
 _GROWTH = 0.15
 _RESTART_GROWTH = 2.0
@@ -51,7 +51,7 @@ class SequentialFit:
         self.tally = tally or ConeTally()
         self.data = Sequences.empty(shape)
         self._rng = rng
-        self.prior = PSEUDO_COUNT * shape.allowed + LABEL_COUNT * shape.labelling
+        self.prior = _PSEUDO_COUNT * shape.allowed + _LABEL_COUNT * shape.labelling
         self.theta = shape.random(rng, alpha) if alpha else shape.normalised(self.prior)
         # Up to the last refit: the episodes, their summed scores, and their log-likelihood under `theta`.
         self._fitted, self._scored, self._likelihood = 0, 0.0, 0.0

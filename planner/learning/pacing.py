@@ -1,4 +1,4 @@
-"""How long a round lasts: until the episodes, or the visits to some cell, have grown by a fixed factor.
+"""How long a round lasts: until the episodes, or the visits to some cell, have doubled.
 
 Episodes come in batches, and none may be thrown away, so each batch is sized from the rates seen so far.
 """
@@ -11,7 +11,7 @@ import numpy as np
 from instances.arrays import Floats
 from instances.models.base import Model
 
-GROWTH = 1.5
+GROWTH = 2.0
 # A cell may always gain this many visits, as so few change no decision.
 _LEAST_VISITS = 4.0
 _RAMP = 8

@@ -50,6 +50,6 @@ class Referee:
         from planner.equilibria.response import nash_gap
 
         try:
-            return float(nash_gap(self.truth, policy, self._memory))
+            return float(nash_gap(self.truth, policy, self._memory, OPTIMUM_SECONDS))
         except TooLargeError:
             return None

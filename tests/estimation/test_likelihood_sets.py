@@ -86,7 +86,7 @@ def test_the_fit_matches_a_general_optimiser_and_reports_unvisited_rows(alpha):
 def test_the_dual_the_cone_program_and_the_constraints_agree_and_stay_inside(seed, episodes, shape):
     members = confidence_set(seed, episodes, shape)
     direction = np.random.default_rng(seed).normal(size=shape.size)
-    by_dual = members.furthest(members.centre[None], direction[None])[0]
+    by_dual = members.furthest(members.centre[None], direction[None], reach=0)[0]
     by_cone = members.furthest_by_cone(members.centre, direction, ConeTally())
     theta = cp.Variable(shape.size)
     best = cp.Problem(cp.Maximize(direction @ theta), members.constraints(theta)).solve(cp.CLARABEL)

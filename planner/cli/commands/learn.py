@@ -126,16 +126,12 @@ def _cached_checkpoint(model: instances.Model, settings: Settings) -> Path | Non
 
 
 def _save(run: Run, paths: dict[str, Any], export_round: int | None) -> None:
-    from planner.learning.storage import save_run
-
     if paths["output"]:
-        save_run(run, paths["output"])
+        planner.save_run(run, paths["output"])
     if paths["save_policy"]:
         planner.save_policy(run.policy, paths["save_policy"])
     if paths["plot"]:
-        from planner.learning.plots import plot_run
-
-        plot_run(run, paths["plot"])
+        planner.plot_run(run, paths["plot"])
     if paths["save_model"]:
         if run.model is None:
             raise InputError(f"{run.settings.algorithm} fitted no model of the whole team, so none is saved")

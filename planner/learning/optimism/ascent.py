@@ -45,36 +45,32 @@ def one_at_a_time(function: Callable[[Floats, Graphs], tuple[float, Floats]], po
     return objective
 
 
-def ascend(
-    sets: Sequence[LikelihoodSet], objective: Objective, starts: Floats, sweeps: int, cones: ConeTally | None = None
-) -> Climb:
-    """From the members `starts[k]`. Steps come from the dual or, given a tally for them, from cone programs."""
-    parts = list(zip(sets, spans_of([each.shape.size for each in sets]), strict=True))
+def ascend(sets: Sequence[LikelihoodSet], objective: Objective, starts: Floats, sweeps: int) -> Climb:
+    """From the members `starts[k]`, with steps from the dual."""
+    parts = _parts(sets)
     points, (values, gradients) = starts.copy(), objective(starts)
     for _ in range(sweeps):
-        targets = np.hstack([_targets(each, points[:, span], gradients[:, span], cones) for each, span in parts])
+        targets = np.hstack([members.furthest(points[:, span], gradients[:, span]) for members, span in parts])
         for halvings in range(_HALVINGS + 1):
             reached, slopes = objective(targets)
             rose = reached >= values - _ROUNDING
             if rose.all() or halvings == _HALVINGS:
                 break
-            for k in np.flatnonzero(~rose):
-                targets[k] = _halfway(parts, points[k], targets[k])
+            # The sets are not convex, so the midpoint of two members has to be checked.
+            for k, (members, span) in itertools.product(np.flatnonzero(~rose), parts):
+                targets[k, span] = members.pulled_in((points[k, span] + targets[k, span]) / 2, points[k, span])
         points[rose], values[rose], gradients[rose] = targets[rose], reached[rose], slopes[rose]
     return Climb(points, values, gradients)
 
 
-def _targets(members: LikelihoodSet, anchors: Floats, directions: Floats, cones: ConeTally | None) -> Floats:
-    if cones is None:
-        return members.furthest(anchors, directions)
-    found = [members.furthest_by_cone(*pair, cones) for pair in zip(anchors, directions, strict=True)]
-    return np.array([anchor if point is None else point for anchor, point in zip(anchors, found, strict=True)])
+def cone_stepped(sets: Sequence[LikelihoodSet], objective: Objective, starts: Floats, tally: ConeTally) -> Floats:
+    """One whole step from each of `starts`, by a cone program for each set. Where one fails, that part stays."""
+    points, gradients = starts.copy(), objective(starts)[1]
+    for k, (members, span) in itertools.product(range(len(points)), _parts(sets)):
+        if (found := members.furthest_by_cone(starts[k, span], gradients[k, span], tally)) is not None:
+            points[k, span] = found
+    return points
 
 
-def _halfway(parts: Sequence[tuple[LikelihoodSet, slice]], point: Floats, target: Floats) -> Floats:
-    """Both ends lie in one inner form, which is convex but for the revealing constraint."""
-    middle = (point + target) / 2
-    for members, span in parts:
-        if members.alpha:
-            middle[span] = members.pulled_in(middle[span], point[span])
-    return middle
+def _parts(sets: Sequence[LikelihoodSet]) -> list[tuple[LikelihoodSet, slice]]:
+    return list(zip(sets, spans_of([each.shape.size for each in sets]), strict=True))

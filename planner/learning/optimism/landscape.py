@@ -1,18 +1,32 @@
 """What the optimistic search needs to know about a problem."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from instances.arrays import Floats
+from instances.errors import TooLargeError
 from instances.models.base import Model
+from planner.core.answer import Answer
+from planner.core.control import Control
 from planner.factored.elimination import plan_elimination
 from planner.factored.sums import LocalSum
 from planner.learning.optimism.ascent import Objective
 from planner.learning.optimism.menu import Menu
 from planner.policies.graph import Graphs
 from planner.policies.policy import Policy
+
+
+def exact_policy(engine: Callable[[Control], Answer]) -> Graphs:
+    """Run a planner to its end, under the usual memory limit and with Ctrl-C heeded."""
+    control = Control()
+    answer = control.run(lambda: engine(control))
+    if control.reason == "interrupted":
+        raise KeyboardInterrupt
+    if control.reason:
+        raise TooLargeError("planning for one candidate model passed its limits; reduce the horizon or the memory")
+    return answer.graphs
 
 
 class Landscape(ABC):

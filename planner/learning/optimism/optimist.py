@@ -14,15 +14,13 @@ import numpy as np
 
 from estimation.likelihood_set import LikelihoodSet
 from instances.arrays import Floats
-from planner.learning.optimism.ascent import ascend, spans_of
+from planner.learning.optimism.ascent import ascend, cone_stepped, spans_of
 from planner.learning.optimism.landscape import Landscape
 from planner.learning.optimism.menu import Menu
 from planner.learning.protocol import Task
 from planner.policies.graph import Graphs
 from planner.programs.program import Program
 from planner.solving.formulate import vocabulary_of
-
-FOLLOW = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +57,8 @@ def optimistic_selection(
 ) -> Selection:
     """`earlier` are further policies to climb under, such as the last round's."""
     centre = np.concatenate([each.centre for each in sets])
-    sweeps = task.settings.sweeps
     policies = [landscape.plan(centre), *earlier, *landscape.probes(task.rng)]
-    climb = ascend(sets, landscape.objective(policies), np.tile(centre, (len(policies), 1)), sweeps)
+    climb = ascend(sets, landscape.objective(policies), np.tile(centre, (len(policies), 1)), task.settings.sweeps)
     # The greedy policy's point goes first, so that the choice is never worth less than the fit's optimum.
     order = [0, *(1 + np.argsort(-climb.values[1:], kind="stable"))]
     point, waiting = climb.points[0], climb.points[order[1:]]
@@ -70,12 +67,12 @@ def optimistic_selection(
         best = _chosen(landscape, sets, np.vstack([point, offered]))
         if not len(waiting):
             break
-        point = ascend(sets, landscape.objective([best.graphs]), best.point[None], FOLLOW).points[0]
+        point = ascend(sets, landscape.objective([best.graphs]), best.point[None], 1).points[0]
     if task.settings.engine == "search":
         return best
     rival = order[min(1, len(order) - 1)]
     objective = landscape.objective([best.graphs, policies[rival]])
-    finalists = ascend(sets, objective, np.vstack([best.point, climb.points[rival]]), 1, task.cones).points
+    finalists = cone_stepped(sets, objective, np.vstack([best.point, climb.points[rival]]), task.cones)
     return _chosen(landscape, sets, finalists, task)
 
 

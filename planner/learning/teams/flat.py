@@ -22,10 +22,9 @@ from instances.models.decpomdp import DecPOMDP, StateSignals
 from instances.models.factored import FactoredAgent, FactoredModel
 from instances.models.local import LocalTables
 from planner.core.answer import Memory
-from planner.core.control import Control
 from planner.core.process import Process, make_step
 from planner.learning.optimism.ascent import Objective
-from planner.learning.optimism.landscape import Landscape
+from planner.learning.optimism.landscape import Landscape, exact_policy
 from planner.learning.optimism.learner import OptimisticLearner
 from planner.learning.protocol import Task
 from planner.learning.teams.landscape import TeamLandscape
@@ -86,7 +85,7 @@ class FlatLandscape(Landscape):
             arrival = csr_array(moves.reshape(-1, count))
             steps.append(make_step(arrival, states, states, seen, emission.ravel(), shape.observation_counts, reward))
         process = Process(tuple(steps), shape.action_counts, shape.discount)
-        return process_answer(process, self._memory, "search", Control()).graphs
+        return exact_policy(lambda control: process_answer(process, self._memory, "search", control))
 
 
 def _product(left: Graph, right: Graph) -> Graph:

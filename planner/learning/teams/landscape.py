@@ -17,13 +17,12 @@ from instances.errors import TooLargeError
 from instances.models.factored import FactoredModel
 from instances.models.local import LocalTables
 from planner.core.answer import Memory
-from planner.core.control import Control
 from planner.evaluation.cones import add_gradient
 from planner.factored.elimination import Elimination, plan_elimination
 from planner.factored.sums import LocalSum
 from planner.factored.tables import ValueTables
 from planner.learning.optimism.ascent import Objective, spans_of
-from planner.learning.optimism.landscape import Landscape
+from planner.learning.optimism.landscape import Landscape, exact_policy
 from planner.learning.optimism.menu import Menu
 from planner.learning.prepared import PreparedCones
 from planner.learning.protocol import Scratch
@@ -37,8 +36,8 @@ from planner.solving.engines import model_answer, process_answer
 _MENU_WORK = 1_000_000
 # Up to this size, searching the flattened team beats large tables.
 _FLAT_ENTRIES = 1024
-BREADTH = 3
-CONSTANTS = 4
+_BREADTH = 3
+_CONSTANT_PROBES = 4
 
 
 class _Tables(NamedTuple):
@@ -57,7 +56,7 @@ class TeamLandscape(Landscape):
         self.shape, self.memory = shape, memory
         self.shape = self.model([chain.normalised(np.ones(chain.size)) for chain in self.chains])
         self._cones, self._scratch = PreparedCones(self.shape), Scratch()
-        self.breadth = next((count for count in range(BREADTH, 1, -1) if self._tables(count)), BREADTH)
+        self.breadth = next((count for count in range(_BREADTH, 1, -1) if self._tables(count)), _BREADTH)
         self._colours = _colours(shape)
 
     def tables(self, agent: int, theta: Floats) -> LocalTables:
@@ -88,14 +87,14 @@ class TeamLandscape(Landscape):
             return menu.graphs(menu.best()[1])
         model = self.model([point[span] for span in self.spans])
         if flat_entries(model) <= _FLAT_ENTRIES:
-            return process_answer(process_of(model), self.memory, "search", Control()).graphs
-        return model_answer(model, self.memory, "search", Control()).graphs
+            return exact_policy(lambda control: process_answer(process_of(model), self.memory, "search", control))
+        return exact_policy(lambda control: model_answer(model, self.memory, "search", control))
 
     def probes(self, rng: np.random.Generator) -> list[Graphs]:
         """The uniform policy, and constant ones, which between them give every agent every input."""
         counts, colours = self.shape.action_counts, self._colours
-        drawn = rng.integers(max(counts), size=(4 * CONSTANTS, max(colours) + 1))
-        wanted = CONSTANTS if self._tables(self.breadth) else self.breadth - 2
+        drawn = rng.integers(max(counts), size=(4 * _CONSTANT_PROBES, max(colours) + 1))
+        wanted = _CONSTANT_PROBES if self._tables(self.breadth) else self.breadth - 2
         distinct = itertools.islice(dict.fromkeys(map(tuple, drawn.tolist())), wanted)
         return [self._uniform(), *(self._constant([plays[colour] for colour in colours]) for plays in distinct)]
 
