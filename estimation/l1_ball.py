@@ -66,7 +66,6 @@ class L1Ball:
 
     data: Sequences
     radii: Floats
-    alpha = None
 
     @classmethod
     def anytime(cls, data: Sequences, delta: float) -> "L1Ball":
@@ -87,6 +86,10 @@ class L1Ball:
         """Whether `theta`, whose rows are distributions, is a member."""
         distances = np.add.reduceat(np.abs(theta - self.centre), self.shape.row_starts[:-1])
         return bool((distances <= self.radii + _ROUNDING).all() and not theta[~self.shape.allowed].any())
+
+    def pulled_in(self, theta: Floats, member: Floats | None = None) -> Floats:
+        """`theta` if it is a member, or else `member` (the centre)."""
+        return theta if self.contains(theta) else self.centre if member is None else member
 
     def furthest(self, anchors: Floats, directions: Floats) -> Floats:
         """For each of the members `anchors[k]`, the best point along `directions[k]`. Level rows stay put."""

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -33,6 +34,11 @@ def number(cell: str) -> float | None:
     except ValueError:
         return None
     return value if math.isfinite(value) and "_" not in cell else None
+
+
+def optional_number(cell: str) -> float | None:
+    """NaN for a cell that is empty, or that says so as R and pandas do."""
+    return math.nan if cell.strip().casefold() in ("", "na", "n/a", "nan") else number(cell)
 
 
 def whole_number(cell: str) -> int | None:
@@ -98,7 +104,7 @@ class Vocabulary:
 
 
 def _loosely(cell: str) -> str | float:
-    """Spreadsheets turn true into TRUE and 07 into 7, and people add spaces."""
-    text = " ".join(cell.strip().removeprefix("'").split()).casefold()
+    """Spreadsheets turn true into TRUE and 07 into 7, people add spaces, and systems encode accents differently."""
+    text = " ".join(unicodedata.normalize("NFKC", cell).strip().removeprefix("'").split()).casefold()
     value = number(text)
     return text if value is None else value

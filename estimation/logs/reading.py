@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from estimation.episodes import ABSENT, MAX_AGENT_STEPS, Episodes, logged_agents, stated_rewards
-from estimation.logs.cells import BUDGET_PREFIX, TEAM_REWARD, Vocabulary, number, whole_number
+from estimation.logs.cells import BUDGET_PREFIX, TEAM_REWARD, Vocabulary, optional_number, whole_number
 from estimation.logs.table import Table, read_table
 from instances.arrays import Bools, Floats, Ints
 from instances.errors import InputError
@@ -141,7 +141,7 @@ def _logged_rewards(table: Table, title: str) -> Floats:
     """NaN where the log gives none."""
     if not table.has(title):
         return np.full(len(table.rows), np.nan)
-    return table.values(title, lambda cell: number(cell) if cell.strip() else math.nan, "a number").astype(np.float64)
+    return table.values(title, optional_number, "a number").astype(np.float64)
 
 
 def _own_rewards(table: Table, like: Model, layout: _Layout, observations: Ints) -> Floats:

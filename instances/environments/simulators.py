@@ -122,7 +122,7 @@ class _KnapsackSimulator(_Simulator):
 
     def _begin(self, count: int) -> Ints:
         self._chain.begin(count, self._rng)
-        self._levels = np.tile(self._sizes[1:] - 1, (count, 1))
+        self._levels: Ints = np.tile(self._sizes[1:] - 1, (count, 1))
         return self._show(self._levels)
 
     def _advance(self, step: int, actions: Ints) -> tuple[Ints, Floats]:

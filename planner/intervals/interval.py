@@ -7,7 +7,7 @@ nothing about the value and would only loosen the set. Sorting the prefixes is t
 """
 
 import math
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,7 @@ from estimation.sequence_form import PrefixTree, SequenceFormSet
 from instances.arrays import Ints
 from instances.errors import InputError
 from planner.intervals.terms import Term, term_count, value_terms
-from planner.policies.policy import Policy
-from planner.simulation.play import given_graphs
+from planner.policies.given import GivenPolicy, given_graphs
 
 
 class Interval(NamedTuple):
@@ -25,7 +24,7 @@ class Interval(NamedTuple):
     high: float
 
 
-def value_interval(episodes: Episodes, policy: Policy | Literal["uniform"], delta: float = 0.05) -> Interval:
+def value_interval(episodes: Episodes, policy: GivenPolicy, delta: float = 0.05) -> Interval:
     """Holds the policy's true value with probability at least 1 - `delta`.
 
     That holds for all policies at once, so `policy` may come from a fit to these very episodes. They

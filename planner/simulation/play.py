@@ -1,7 +1,5 @@
 """Plays policy graphs in an environment, a batch of episodes at a time."""
 
-from typing import Literal
-
 import numpy as np
 from numba import njit
 
@@ -12,23 +10,17 @@ from instances.environments.simulators import environment as environment_of
 from instances.errors import InputError
 from instances.limits import require_within
 from instances.models.base import Model
+from planner.policies.given import GivenPolicy, given_graphs
 from planner.policies.graph import Graphs, PackedGraphs, packed
-from planner.policies.policy import Policy
 
 
-def simulate(model: Model | Environment, policy: Policy | Literal["uniform"], episodes: int, seed: int = 0) -> Episodes:
+def simulate(model: Model | Environment, policy: GivenPolicy, episodes: int, seed: int = 0) -> Episodes:
     """Play `policy` in a model or an environment. The same seed gives the same episodes."""
     if not isinstance(episodes, int | np.integer) or episodes < 1:
         raise InputError(f"the number of episodes must be a whole number from 1, not {episodes!r}")
     environment = environment_of(model) if isinstance(model, Model) else model
     graphs = given_graphs(environment.shape, policy)
     return play(environment, graphs, int(episodes), np.random.default_rng(seed))
-
-
-def given_graphs(model: Model, policy: Policy | Literal["uniform"]) -> Graphs:
-    if not isinstance(policy, Policy) and policy != "uniform":
-        raise InputError(f"a policy is a Policy or 'uniform', not {policy!r}; load_policy reads a file")
-    return (policy if isinstance(policy, Policy) else Policy.uniform(model)).graphs_for(model)
 
 
 def play(environment: Environment, graphs: Graphs | PackedGraphs, count: int, rng: np.random.Generator) -> Episodes:

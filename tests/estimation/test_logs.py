@@ -149,7 +149,7 @@ def test_the_team_reward_may_stand_once_or_in_every_row(path):
         dataclasses.replace(random_model(1), stated_horizon=None),
         "episode,step,agent,observation,action,reward",
     )
-    for first, second in [("2", ""), ("", "2"), ("2", "2.0")]:
+    for first, second in [("2", ""), ("NA", "2"), ("2", "2.0")]:
         assert read(path, [header, f"1,1,0,0,0,{first}", f"1,1,1,0,0,{second}"], model).returns.tolist() == [2]
     for first, second, cause in [("", "", "missing"), ("1", "2", "differ")]:
         with pytest.raises(InputError, match=f"row 2: .*{cause}"):

@@ -109,3 +109,14 @@ def test_a_missing_extra_names_the_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "pettingzoo", None)
     with pytest.raises(InputError, match=r'pip install "\.\[pettingzoo\]"'):
         to_pettingzoo(MODELS[0])
+
+
+@pytest.mark.parametrize("pays", ["before", "after"])
+def test_a_learner_runs_on_a_users_environment(pays):
+    env = from_pettingzoo(lambda: Workshop(pays), horizon=3, states=2, graph=GRAPH, trial_episodes=50)
+    run = planner.learn(env, "factored-global", 1000, engine="search")
+    assert run.regret is None
+    # Each machine works with probability 0.9 at best, which reads as working with probability 0.82.
+    best = 2 * (0.5 + 2 * 0.82) if pays == "before" else 2 * 3 * 0.82
+    assert planner.simulate(env, run.policy, 400).returns.mean() > best - 0.25
+    assert planner.simulate(env, "uniform", 100).returns.mean() < run.mean_return

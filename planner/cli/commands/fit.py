@@ -54,7 +54,6 @@ def command(
     from tqdm import tqdm
 
     from instances.formats.storage import name_and_suffix
-    from planner.intervals.interval import value_interval
 
     if output:
         name_and_suffix(output)
@@ -79,7 +78,7 @@ def command(
         record |= {"policy_value": None, "interval": None, "delta": delta}
         try:
             record["policy_value"] = planner.evaluate(fitted.model, policy)
-            record["interval"] = value_interval(episodes, policy, delta)
+            record["interval"] = planner.value_interval(episodes, policy, delta)
         except instances.TooLargeError as error:
             record["interval_missing"] = str(error)
     options.emit(as_json, record, lambda: _text(episodes.like, record))

@@ -27,10 +27,13 @@ from planner.programs.program import Program
 from planner.programs.solvers import solve_program
 from planner.solving.formulate import vocabulary_of
 
+# The start is nearly always the optimum, so time spent looking for better ones is lost.
 _HIGHS_OPTIONS = {
-    "mip_heuristic_run_feasibility_jump": False,
-    "mip_detect_symmetry": False,
+    **{f"mip_heuristic_run_{name}": False for name in ("feasibility_jump", "rins", "rens", "root_reduced_cost")},
     "mip_heuristic_effort": 0.0,
+    "mip_allow_restart": False,
+    "mip_detect_symmetry": False,
+    "mip_pscost_minreliable": 0,
 }
 
 

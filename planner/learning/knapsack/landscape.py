@@ -1,7 +1,7 @@
 """A knapsack POMDP's value over its parameters.
 
-The best policy of the fit is exact. Policies for the optimistic candidates are exact over whole
-histories, and otherwise come from a local search that starts at the fit's.
+Over whole histories every plan is exact. In other classes the fit's plan is exact where the policy has
+few rules, and all others come from a local search, as an exact one can take seconds.
 """
 
 import itertools
@@ -25,16 +25,16 @@ from planner.policies.graph import Graphs, memoryless_graph
 from planner.policies.policy import Policy
 from planner.solving.engines import model_answer
 
-PLAN_SECONDS = 3.0
+# Sizes, not a clock, decide which plans are exact, so that a seed decides the run.
+_EXACT_RULES, _EXACT_HORIZON = 64, 8
 _CONSTANTS = 3
 
 
 class KnapsackLandscape(Landscape):
-    """`exact` turns false for good once an exact plan has been too large or too slow."""
-
     def __init__(self, chains: KnapsackChains, memory: Memory) -> None:
-        self.shape, self.chains, self.memory, self.exact = chains.like, chains, memory, True
+        self.shape, self.chains, self.memory = chains.like, chains, memory
         self.lattice = Lattice(chains, memory)
+        self._small = len(self.lattice.rule_edges) <= _EXACT_RULES and self.shape.horizon <= _EXACT_HORIZON
         self._uniform = Policy.uniform(self.shape).graphs
         # Where local searches start: the uniform policy, the last plan, and the last menu's choice.
         self._starts = [self.lattice.play(self._uniform)]
@@ -49,9 +49,8 @@ class KnapsackLandscape(Landscape):
         return objective
 
     def plan(self, point: Floats) -> Graphs:
-        if self.exact and not self.lattice.is_tree:
-            self._starts[1:] = self._exact_plays(point)
-        self._starts[1:] = [self._best_play(point)]
+        exact = self.exact_play(point) if self._small else None
+        self._starts[1:] = [self._best_play(point) if exact is None else exact]
         return self.lattice.graphs(self._starts[1])
 
     def probes(self, rng: np.random.Generator) -> list[Graphs]:
@@ -80,19 +79,19 @@ class KnapsackLandscape(Landscape):
         starts = self._starts[:1] if self.lattice.is_tree else self._starts
         return max((improved(self.lattice.network, point, start) for start in starts), key=lambda found: found[0])[1]
 
-    def _exact_plays(self, point: Floats) -> list[Floats]:
+    def exact_play(self, point: Floats, seconds: float | None = None) -> Floats | None:
+        """The best play, or None if it is too large or not proved in time."""
+        if self.lattice.is_tree:
+            return self._best_play(point)
         # With every possible move positive, the plan has a rule for every cell.
         pairs = zip(self.lattice.shapes, self.lattice.spans, strict=True)
         model = self.chains.model([shape.normalised(point[span] + 1e-12) for shape, span in pairs])
-        control = Control(PLAN_SECONDS)
+        control = Control(seconds)
         try:
             answer = control.run(lambda: model_answer(model, self.memory, "search", control))
         except TooLargeError:
             answer = None
         if control.reason == "interrupted":
             raise KeyboardInterrupt
-        if answer is None or control.stopped:
-            # A plan cut short depends on the clock, and the same seed should give the same run.
-            self.exact = False
-            return self._starts[1:]
-        return [self.lattice.play(answer.graphs)]
+        # A plan cut short depends on the clock, and the same seed should give the same run.
+        return None if answer is None or control.stopped else self.lattice.play(answer.graphs)

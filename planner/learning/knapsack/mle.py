@@ -8,6 +8,8 @@ import dataclasses
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from estimation.episodes import Episodes
 from estimation.fitting.chains import KnapsackChains
 from estimation.sequences import Steps
@@ -15,9 +17,11 @@ from estimation.thresholds import Threshold
 from instances.arrays import Floats
 from instances.errors import InputError
 from instances.models.knapsack import KnapsackModel
-from planner.learning.knapsack.landscape import PLAN_SECONDS, KnapsackLandscape
+from planner.learning.knapsack.landscape import KnapsackLandscape
 from planner.learning.optimism.learner import OptimisticLearner
 from planner.learning.protocol import Conclusion, Task
+
+FINAL_PLAN_SECONDS = 20.0
 
 
 class KnapsackMLE(OptimisticLearner):
@@ -51,9 +55,13 @@ class KnapsackMLE(OptimisticLearner):
 
     def conclude(self) -> Conclusion:
         conclusion = super().conclude()
-        if self.landscape.exact:
-            return conclusion
-        note = f"An exact plan was too large or took over {PLAN_SECONDS:g} s, so policies came from a local search."
+        assert isinstance(conclusion.model, KnapsackModel)
+        best = self.landscape.exact_play(np.concatenate(self.parameters(conclusion.model)), FINAL_PLAN_SECONDS)
+        if best is not None:
+            return dataclasses.replace(conclusion, graphs=self.landscape.lattice.graphs(best))
+        note = (
+            f"The final policy is from a local search: the fit's best was not proved within {FINAL_PLAN_SECONDS:g} s."
+        )
         return dataclasses.replace(conclusion, notes=(*conclusion.notes, note))
 
 

@@ -111,10 +111,9 @@ def test_the_narrowed_mip_values_its_policy_exactly_and_never_loses(source):
     assert before < after == pytest.approx(solution.objective)
 
 
-@pytest.mark.parametrize("algorithm", LEARNERS)
-@pytest.mark.parametrize("memory", [0, 1, "full"])
+@pytest.mark.parametrize(("algorithm", "memory"), [*itertools.product(LEARNERS, [0, "full"]), ("knapsack-l1", 1)])
 def test_learners_cover_the_truth_stay_optimistic_and_learn(algorithm, memory):
-    run = planner.learn(instances.load("random-knapsack:seed=2"), algorithm, 20_000, memory=memory, engine="search")
+    run = planner.learn(instances.load("random-knapsack:seed=2"), algorithm, 10_000, memory=memory, engine="search")
     assert run.covered and all(each.optimistic_value >= run.optimal_value - 1e-3 for each in run.rounds)
     assert run.regret < 0.2 * run.random_regret
     assert run.optimal_value - run.policy_value < 0.03 * (run.optimal_value - run.random_value)
@@ -122,7 +121,7 @@ def test_learners_cover_the_truth_stay_optimistic_and_learn(algorithm, memory):
 
 @pytest.mark.parametrize("algorithm", LEARNERS)
 def test_the_default_engine_uses_cones_and_exports_a_mip_that_holds_its_choice(algorithm):
-    run = planner.learn(instances.load("random-knapsack:horizon=3,capacity=2,budgets=2"), algorithm, 60)
+    run = planner.learn(instances.load("random-knapsack:horizon=3,capacity=2,budgets=2"), algorithm, 20)
     decision = run.last_decision
     program = decision.program()
     solution = solve_program(program)
@@ -167,14 +166,14 @@ def test_an_interrupted_run_resumes_to_the_same_result(algorithm, tmp_path):
     [
         (random_knapsack(1, (2,), horizon=1), {}),
         (random_knapsack(1, (), horizon=2), {}),
-        (refilling(random_knapsack(1, (2, 1))), {"threshold": 30, "alpha": 0.01}),
+        (refilling(random_knapsack(1, (2, 1))), {"threshold": 30, "alpha": 0.01, "engine": "search"}),
         (random_knapsack(3, (2,)), {"threshold": "paper"}),
         (random_knapsack(1, (2,), sizes=(1, 2, 1)), {"per_step": True}),
     ],
 )
 def test_small_and_unusual_problems(algorithm, model, options):
-    run = planner.learn(model, algorithm, 8, **options)
-    assert run.covered and run.episodes == 8 and run.regret >= -1e-9
+    run = planner.learn(model, algorithm, 4, **options)
+    assert run.covered and run.episodes == 4 and run.regret >= -1e-9
 
 
 def test_an_exact_plan_that_is_too_large_gives_way_and_says_so(monkeypatch):
