@@ -46,6 +46,7 @@ def add_values(
     # By stage: the chance of (state, last observation), of (action, state), and of (action, new state).
     reached = np.empty((stages + 1, states, seen))
     played, moved = np.empty((stages, actions, states)), np.empty((stages, actions, states))
+    used = np.empty((stages, actions), np.bool_)
     later, sooner, worth = np.empty((states, seen)), np.empty((states, seen)), np.empty(states)
     for k in range(len(points)):
         theta, gradient = points[k, start:], gradients[k, start:]
@@ -55,6 +56,11 @@ def add_values(
             reached[0, s, 0] = theta[s]
         for h in range(stages):
             for a in range(actions):
+                used[h, a] = False
+                for o in range(seen):
+                    used[h, a] |= rules[k, h, o, a] > 0.0
+                if not used[h, a]:
+                    continue
                 for s in range(states):
                     mass = 0.0
                     for o in range(seen):
@@ -72,6 +78,8 @@ def add_values(
         for h in range(stages - 1, -1, -1):
             sooner.fill(0.0)
             for a in range(actions):
+                if not used[h, a]:
+                    continue
                 for t in range(states):
                     worth[t] = 0.0
                     for o in range(seen):

@@ -16,6 +16,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from estimation.episodes import Episodes
+from instances.arrays import Floats
 from instances.models.base import Model
 from planner.learning.local.comparison import Comparison, RunningMean
 from planner.learning.local.responses import Responses, centre_of, replaced
@@ -34,35 +35,33 @@ _CACHED_BATCH = 8192
 # A batch is this share of the response's episodes so far.
 _GROWTH = 0.5
 # A response is worth comparing once its fitted gain is this share of its optimistic one.
-_STANDS_OUT = 0.25
+_STANDS_OUT, _AFFORDABLE = 0.25, 3.0
 _COMPARISON_GROWTH, _PATIENCE = 0.2, 1000
 # A round starts with batches of this share of the last round's episodes for one agent.
 _HEAD_START = 0.25
-_FIT = 1.0
 
 
 @dataclass
 class _Search:
-    """One agent's response so far. `anchor` is a policy known to gain at most `anchor_gain`."""
+    """One agent's response so far, with the comparison under way and the last one that failed."""
 
-    anchor: Graph
-    anchor_gain: float = 0.0
     batch: int = _FIRST_BATCH
     episodes: int = 0
     settled: bool = False
     proposal: Comparison | None = None
+    rejected: Comparison | None = None
 
 
 def first_policy(task: Task, start: GivenPolicy | None) -> Graphs:
-    """`start`, or else a deterministic memoryless policy drawn at random."""
-    if start is not None:
-        return given_graphs(task.shape, start)
-    return tuple(_random_graph(task.shape, agent, task.rng) for agent in range(len(task.shape.agents)))
+    return random_graphs(task.shape, task.rng) if start is None else given_graphs(task.shape, start)
 
 
-def _random_graph(shape: Model, agent: int, rng: np.random.Generator) -> Graph:
-    actions = shape.action_counts[agent]
-    return memoryless_graph([rng.integers(actions, size=seen) for seen in seen_by_step(shape, agent)], actions)
+def random_graphs(shape: Model, rng: np.random.Generator) -> Graphs:
+    """A deterministic memoryless policy, drawn uniformly."""
+    return tuple(
+        memoryless_graph([rng.integers(actions, size=seen) for seen in seen_by_step(shape, agent)], actions)
+        for agent, actions in enumerate(shape.action_counts)
+    )
 
 
 class NashAscent:
@@ -70,7 +69,7 @@ class NashAscent:
 
     def __init__(self, responses: Responses) -> None:
         self.responses, self.task = responses, responses.task
-        self._searches = [_Search(graph) for graph in responses.graphs]
+        self._searches = [_Search() for _ in responses.graphs]
         self._waiting: list[int] = []
         self._round, self._comparisons = 1, 0
         self._played: Counter[str] = Counter()
@@ -122,31 +121,48 @@ class NashAscent:
 
     def _respond(self, agent: int) -> Decision:
         """Settle the agent, propose its fitted best response, or leave it to explore."""
-        search = self._searches[agent]
-        landscape = self.responses.landscape(agent, search.anchor)
-        chosen = self._latest["selection"] = self.responses.select(landscape, search.anchor)
-        centre = centre_of(chosen.sets)
-        leader = landscape.plan(centre)
-        fitted = float(landscape.objective([leader])(centre[None])[0][0])
-        allowed = self.task.settings.epsilon - search.anchor_gain
+        search, (baseline, granted) = self._searches[agent], self._baseline(agent)
+        landscape = self.responses.landscape(agent, baseline)
+        chosen = self._latest["selection"] = self.responses.select(landscape, baseline)
+        centre, allowed = centre_of(chosen.sets), self.task.settings.epsilon - granted
+        leader = landscape.respond(centre)
+        fitted = landscape.value(leader, centre)
         if chosen.value <= allowed:
             search.settled, search.proposal = True, None
-        elif search.proposal is None and fitted > max(allowed / 2, _STANDS_OUT * chosen.value):
-            search.proposal = self._comparison(agent, leader[agent])
+        elif search.proposal is None and fitted > allowed / 2:
+            weights, bound = stakes(self.task.shape, self.responses.earners(agent), self._present(agent), leader)
+            # Where the sets shrink slowly, a comparison is worth its price long before the gain stands out.
+            if fitted > _STANDS_OUT * chosen.value or fitted * math.sqrt(search.episodes) > _AFFORDABLE * bound:
+                search.proposal = self._comparison(leader, weights, bound)
         gains = {"fitted_gain": fitted, "optimistic_gain": chosen.value}
         return self.responses.decision(agent, chosen, None, **self._details(), **gains)
 
-    def _comparison(self, agent: int, graph: Graph) -> Comparison:
+    def _present(self, agent: int) -> Graph:
+        return self.responses.graphs[agent]
+
+    def _baseline(self, agent: int) -> tuple[Graph, float]:
+        """The policy to measure gains from, and the most that it gains itself.
+
+        That is the present one, unless the fit still favours a response which its comparison rejected.
+        """
+        present, rejected = self._present(agent), self._searches[agent].rejected
+        if rejected is not None:
+            centre = centre_of(self.responses.sets(agent))
+            fitted = self.responses.landscape(agent, present).value(rejected.graph, centre)
+            if fitted > min(rejected.upper, self.task.settings.epsilon / 2):
+                return rejected.graph, rejected.upper
+        return present, 0.0
+
+    def _comparison(self, graph: Graph, weights: Floats, bound: float) -> Comparison:
         self._comparisons += 1
         settings, count = self.task.settings, self._comparisons
-        weights, bound = stakes(self.task.shape, self.responses.earners(agent), self.responses.graphs[agent], graph)
         gain = RunningMean(bound, settings.delta / (2 * count * (count + 1)))
         return Comparison(graph, weights, gain, settings.epsilon)
 
     def _fit(self, play: Play) -> None:
         # These episodes serve every response at once, so they get a larger share the more there are.
         batches = [self._searches[agent].batch for agent in self._waiting]
-        for count in self._parts(math.ceil(_FIT * sum(batches) / math.sqrt(len(batches)))):
+        for count in self._parts(math.ceil(sum(batches) / math.sqrt(len(batches)))):
             self._play(play, self.responses.graphs, count, self._unsettled())
 
     def _explore(self, play: Play) -> None:
@@ -164,7 +180,7 @@ class NashAscent:
         policies = {m: replaced(present, m, each.graph) for m, each in self._proposals().items()}
         pause = 2 * max(_PATIENCE, *(each.gain.count for each in self._proposals().values()))
         while racing := self._proposals():
-            leader = max(racing, key=lambda m: racing[m].gain.mean)
+            leader = max(racing, key=lambda m: racing[m].gain.mean if racing[m].gain.count else math.inf)
             if racing[leader].accepted:
                 self._adopt(leader, racing[leader].graph)
                 return
@@ -176,17 +192,18 @@ class NashAscent:
             count = min(count, self._most)
             baseline = rewards_of(self._play(play, present, count, self._unsettled()))
             for agent, comparison in racing.items():
+                if comparison.accepted:
+                    continue
                 comparison.add(rewards_of(self._play(play, policies[agent], count, [agent])), baseline)
                 if comparison.rejected:
-                    search = self._searches[agent]
-                    search.anchor, search.anchor_gain, search.proposal = comparison.graph, comparison.upper, None
+                    self._searches[agent].rejected, self._searches[agent].proposal = comparison, None
 
     def _adopt(self, agent: int, graph: Graph) -> None:
         """Agents that the change cannot reach keep their verdicts and their comparisons."""
         self._round += 1
         for other in {agent, *self.responses.adopt(agent, graph)}:
             batch = max(int(_HEAD_START * self._searches[other].episodes), _FIRST_BATCH)
-            self._searches[other] = _Search(self.responses.graphs[other], batch=batch)
+            self._searches[other] = _Search(batch)
         self._waiting = self._open()
 
     def _parts(self, count: int) -> list[int]:

@@ -60,6 +60,9 @@ class ResponseLandscape(Landscape):
 
         return gains
 
+    def value(self, graph: Graph, point: Floats) -> float:
+        return float(self.objective([replaced(self.graphs, self.agent, graph)])(point[None])[0][0])
+
     def plan(self, point: Floats) -> Graphs:
         return replaced(self.graphs, self.agent, self.respond(point))
 
@@ -116,9 +119,12 @@ class Responses(ABC):
     def per_step(self) -> bool:
         return any(fit.shape.per_step for agent in range(len(self.graphs)) for fit in self.fits(agent))
 
+    def sets(self, agent: int) -> list[LikelihoodSet]:
+        return [fit.confidence_set() for fit in self.fits(agent)]
+
     def select(self, landscape: ResponseLandscape, around: Graph) -> Selection:
         """The optimistic response, searched for also among the single changes to the policy `around`."""
-        sets = [fit.confidence_set() for fit in self.fits(landscape.agent)]
+        sets = self.sets(landscape.agent)
         changes = _single_changes(around, self.task.shape.horizon - self.task.shape.observes_first, self.task.rng)
         policies = [replaced(self.graphs, landscape.agent, graph) for graph in changes]
         if len(policies) > _PROMOTED:

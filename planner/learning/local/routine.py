@@ -8,6 +8,7 @@ fit the agents whom it cannot influence. It ends with the best response to its f
 import dataclasses
 import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -24,29 +25,11 @@ from planner.learning.local.factored import FactoredResponses
 from planner.learning.local.memoryless import memoryless_responses
 from planner.learning.local.responses import Responses, centre_of, replaced
 from planner.learning.pacing import pace
-from planner.learning.protocol import Conclusion, Decision, Play, Scratch, Task
+from planner.learning.protocol import Conclusion, Decision, Learner, Play, Scratch, Task
 from planner.learning.run import Run
 from planner.policies.given import GivenPolicy, given_graphs
 from planner.policies.graph import Graph, memoryless_graph
 from planner.policies.policy import Policy
-
-
-def learn_response(
-    model: Model, policy: GivenPolicy, agent: int, episodes: int, *, replay: bool = False, **options: Any
-) -> Run:
-    """Run `BestResponse` with the options of `learn`. The run's optimum, and so its regret, is the exact response's."""
-    best = best_response(model, policy, agent, options.get("memory", 0)).value
-    run = learn(model, functools.partial(BestResponse, policy=policy, agent=agent, replay=replay), episodes, **options)
-    for each in run.rounds:
-        if each.regret is not None and run.optimal_value is not None:
-            each.regret -= each.episodes * (run.optimal_value - best)
-    uniform = replaced(given_graphs(model, policy), agent, given_graphs(model, "uniform")[agent])
-    return dataclasses.replace(
-        run,
-        settings=dataclasses.replace(run.settings, algorithm="best-response"),
-        optimal_value=best,
-        random_value=evaluate(model, Policy.of(model, uniform)),
-    )
 
 
 class BestResponse:
@@ -92,7 +75,7 @@ class BestResponse:
 
     def conclude(self) -> Conclusion:
         responses = self.responses
-        centre = centre_of([fit.confidence_set() for fit in responses.fits(self._agent)])
+        centre = centre_of(responses.sets(self._agent))
         graphs = responses.landscape(self._agent, None).plan(centre)
         return Conclusion(graphs, responses.model(), per_step=responses.per_step, notes=responses.notes)
 
@@ -106,3 +89,32 @@ class BestResponse:
 
     def _visits(self) -> Floats:
         return np.concatenate([fit.data.visits for fit in self.responses.fits(self._agent)], axis=None)
+
+
+def learn_response(
+    model: Model,
+    policy: GivenPolicy,
+    agent: int,
+    episodes: int,
+    *,
+    routine: Callable[..., Learner] = BestResponse,
+    replay: bool = False,
+    **options: Any,
+) -> Run:
+    """Run `routine(task, policy=, agent=)` with the options of `learn`.
+
+    The run's optimum is the exact best response, and its regret is measured against that.
+    """
+    best = best_response(model, policy, agent, options.get("memory", 0)).value
+    factory = functools.partial(routine, policy=policy, agent=agent, **({"replay": True} if replay else {}))
+    run = learn(model, factory, episodes, **options)
+    for each in run.rounds:
+        if each.regret is not None and run.optimal_value is not None:
+            each.regret -= each.episodes * (run.optimal_value - best)
+    uniform = replaced(given_graphs(model, policy), agent, given_graphs(model, "uniform")[agent])
+    return dataclasses.replace(
+        run,
+        settings=dataclasses.replace(run.settings, algorithm="best-response"),
+        optimal_value=best,
+        random_value=evaluate(model, Policy.of(model, uniform)),
+    )

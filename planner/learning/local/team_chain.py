@@ -5,6 +5,7 @@ it; where it depends on both states, the new state carries a *tag* that says whi
 """
 
 import dataclasses
+import math
 from functools import cached_property
 
 import numpy as np
@@ -35,9 +36,11 @@ class TeamChain:
         require_within(
             "parameters of the team's model", steps * actions * states * (states + seen), MAX_TEAM_PARAMETERS, _ADVICE
         )
-        self._after = any(each.outcome_reward is not None and each.outcome_reward.nnz for each in self._signals)
+        table = self._reward_table()
+        self._after = table.shape[3:] != (1, 1)
         # tags[step, a, s, s'], and rewards[step, a, o, chain's state].
-        self._tags, rewards = self._tagged() if self._after else self._untagged()
+        untagged = np.zeros((1, 1, 1, 1), dtype=np.int64), table[..., 0].transpose(0, 2, 3, 1)
+        self._tags, rewards = self._tagged(table) if self._after else untagged
         self._rewards = np.broadcast_to(rewards, (steps, *rewards.shape[1:]))
         self._tag_count = int(self._tags.max()) + 1
         self._levels, levels = np.unique(self._rewards, return_inverse=True)
@@ -113,21 +116,22 @@ class TeamChain:
         by_outcome = np.broadcast_to(self._rewards[h].swapaxes(1, 2), (states, actions, states, emission.shape[1]))
         return ActionSignals(emission, np.zeros((states, actions)), csr_array(by_outcome.reshape(states * actions, -1)))
 
-    def _untagged(self) -> tuple[Ints, Floats]:
-        return np.zeros((1, 1, 1, 1), dtype=np.int64), np.array([each.reward.T[:, None] for each in self._signals])
-
-    def _tagged(self) -> tuple[Ints, Floats]:
-        states, actions, seen = len(self.shape.states), self.shape.joint_actions, self.shape.joint_observations
-        require_within(
-            "entries of the reward", len(self._signals) * actions * states**2 * seen, MAX_TABLE_ENTRIES, _ADVICE
-        )
-        full = np.zeros((len(self._signals), states, actions, states, seen))
-        for table, signals in zip(full, self._signals, strict=True):
-            table += signals.reward[:, :, None, None]
+    def _reward_table(self) -> Floats:
+        """`[step, s, a, s', o]`, with length 1 for o, or for both s' and o, where the reward ignores them."""
+        table = np.array([each.reward for each in self._signals])[..., None, None]
+        if not any(each.outcome_reward is not None and each.outcome_reward.nnz for each in self._signals):
+            return table
+        outcomes = (len(self.shape.states), self.shape.joint_observations)
+        require_within("entries of the reward", table.size * math.prod(outcomes), MAX_TABLE_ENTRIES, _ADVICE)
+        table = np.tile(table, outcomes)
+        for own, signals in zip(table, self._signals, strict=True):
             if signals.outcome_reward is not None:
-                table += signals.outcome_reward.toarray().reshape(table.shape)
-        if (full == full[..., :1]).all():
-            full = full[..., :1]
+                own += signals.outcome_reward.toarray().reshape(own.shape)
+        return next(part for part in (table[..., :1, :1], table[..., :1], table) if (table == part).all())
+
+    @staticmethod
+    def _tagged(full: Floats) -> tuple[Ints, Floats]:
+        _, states, actions, _, _ = full.shape
         tags = np.empty((len(full), actions, states, states), dtype=np.int64)
         for h, a, reached in np.ndindex(tags.shape[:3]):
             tags[h, a, :, reached] = np.unique(full[h, :, a, reached], axis=0, return_inverse=True)[1]
