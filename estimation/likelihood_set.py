@@ -73,7 +73,7 @@ class LikelihoodSet:
         anchors, directions = np.ascontiguousarray(anchors), np.ascontiguousarray(directions)
         if anchors.shape != directions.shape or anchors.shape[1:] != (shape.size,):
             raise InputError(f"anchors and directions must both be arrays [k, {shape.size}]")
-        spare = (1 - reach) * self.beta
+        spare = (1 - reach) * self.beta if reach else np.inf
         found = furthest_points(
             anchors, directions, self.threshold, spare, shape.allowed, shape.row_starts, *self.data.layout
         )
