@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint clean
 
 demo: $(VENV)/installed
 	$(BIN)/decplan solve dectiger --horizon 4
@@ -26,3 +26,6 @@ $(VENV)/installed: pyproject.toml | $(BIN)/pip
 $(VENV)/installed-test: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -q -e ".[test]"
 	touch $@
+
+clean:
+	find instances estimation planner -name __pycache__ -prune -exec rm -r {} +

@@ -20,4 +20,5 @@ from .solving.ladder import bounds as bounds
 from .solving.plan import Plan as Plan
 from .solving.solve import solve as solve
 from .sweeps.run import sweep as sweep
+from .verification.bounds import Bound as Bound
 from .verification.verify import verify as verify
