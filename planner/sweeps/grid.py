@@ -62,7 +62,7 @@ class _Grid:
 
 
 def read_description(path: FilePath) -> dict[str, Any]:
-    text = read_text(path)
+    text = re.sub("\r\n?", "\n", read_text(path))
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:

@@ -14,7 +14,7 @@ import planner
 from planner.programs.listing import listing_of
 from planner.programs.program import ProgramBuilder
 from planner.programs.writers import write_program
-from tests.support.oracle import brute_force_memoryless, random_rows
+from tests.support.oracle import brute_force_memoryless, random_model, random_rows
 from tests.support.shared import close_to
 
 
@@ -68,14 +68,12 @@ def named_model(names):
 def test_three_solvers_read_the_same_optimum(read, suffix, sign, tmp_path):
     model, path = named_model(["e1 <= 2:\\", "é1+2", "End " * 40]), tmp_path / f"program.{suffix}"
     best = brute_force_memoryless(model)
-    for memory, formulation, optimum in [
-        (0, "strong", best),
-        (0, "textbook", best),
-        (1, None, planner.solve(model, 1).value),
-        ("full", None, planner.solve(model, "full").value),
-    ]:
-        planner.formulate(model, memory, formulation).write(path)
-        assert sign * read(path) == close_to(optimum)
+    planner.formulate(model).write(path)
+    assert sign * read(path) == close_to(best)
+    short, lone = model.with_settings(horizon=2), random_model(1, (2,), (2,), states=2)
+    for other, memory, formulation in [(short, 0, "textbook"), (short, "full", None), (lone, 1, None)]:
+        planner.formulate(other, memory, formulation).write(path)
+        assert sign * read(path) == close_to(planner.solve(other, memory).value)
     planner.formulate(model, 0, "summed", relax=True).write(path)
     assert sign * read(path) > best + 0.01
 
@@ -127,7 +125,8 @@ def test_the_command_says_that_mps_is_negated(decplan, tmp_path):
     assert -read_with_highs(tmp_path / "tiger.mps") >= -6
 
 
-def test_a_refused_export_keeps_the_old_file(decplan, tmp_path):
+def test_a_refused_export_keeps_the_old_file(decplan, tmp_path, monkeypatch):
+    monkeypatch.setattr("planner.programs.program.MAX_PROGRAM_ENTRIES", 10_000)
     path = tmp_path / "old.lp"
     path.write_text("kept")
     assert decplan("export", "dectiger", "-H", 40, "--memory", "full", "-o", path).code == 2

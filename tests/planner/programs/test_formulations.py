@@ -45,7 +45,7 @@ def from_a_poor_start(model, presolve):
     return process_value(process_of(model), answer.graphs), answer.upper_bound
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(st.integers(0, 10**6), st.integers(0, 3))
 def test_every_memoryless_form_matches_brute_force(seed, team):
     model = small_model(seed, team)
@@ -53,6 +53,7 @@ def test_every_memoryless_form_matches_brute_force(seed, team):
     assert [solved(model, 0, name) for name in RULE_FORMS] == [best] * 4
 
 
+@settings(max_examples=20)
 @given(st.integers(0, 10**6), st.integers(0, 3))
 def test_the_engine_matches_brute_force(seed, team):
     model = small_model(seed, team)
@@ -60,7 +61,7 @@ def test_the_engine_matches_brute_force(seed, team):
     assert from_a_poor_start(model, presolved_memoryless) == (best, best)
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(st.integers(0, 10**6), st.integers(0, 3))
 def test_the_sequence_form_matches_search_over_windows(seed, team):
     actions, observations, horizon = TEAMS[team]

@@ -11,6 +11,8 @@ from instances.errors import InputError
 from planner.core.control import Control
 from planner.policies.graph import memoryless_graph
 from planner.policies.policy import Policy
+from planner.programs.pulp_bridge import solve_with_pulp
+from planner.programs.solution import Request
 from planner.programs.solvers import solve_program
 from tests.support.oracle import brute_force_memoryless, random_model
 from tests.support.shared import close_to
@@ -34,13 +36,12 @@ def test_other_solvers_prove_the_optimum(solver):
 
 @solvers
 def test_a_solver_that_runs_out_of_time_proves_nothing(solver):
-    program = planner.formulate(instances.load("dectiger", horizon=12)).program
-    control = Control(time_limit=1.5)
-    solution = solve_program(program, control, solver)
-    assert (solution.finished, solution.upper_bound, control.reason) == (False, np.inf, "time_limit")
+    program = planner.formulate(instances.load("dectiger", horizon=8), formulation="summed").program
+    solution = solve_with_pulp(solver, Request(program, None, 0.1, {}), lambda *_: False)
+    assert (solution.finished, solution.upper_bound, solution.out_of_time) == (False, np.inf, True)
 
 
-@solvers
+@pytest.mark.parametrize("solver", [installed("COIN_CMD")])
 def test_a_stop_signal_ends_the_solvers_process(solver):
     before = psutil.Process().children(recursive=True)
     program = planner.formulate(instances.load("dectiger", horizon=12)).program

@@ -38,6 +38,7 @@ def test_a_failed_run_is_a_row_and_a_changed_model_runs_again(decplan, tmp_path)
     path, model = tmp_path / "study.toml", tmp_path / "=doors.json"
     path.write_text('models = ["=doors.json"]\nalgorithms = ["knapsack-l1", "solve"]')
     instances.save(instances.load("dectiger", horizon=2), model)
+    planner.sweep(path, tmp_path / "study.sweep", workers=0)
     assert decplan("sweep", path, "--workers", 1).code == 1
     failed, solved = csv.DictReader((tmp_path / "study.sweep" / "results.csv").open())
     assert (failed["status"], solved["status"], float(solved["value"])) == ("failed", "optimal", pytest.approx(-4))
@@ -59,6 +60,7 @@ def test_grids_share_the_keys_above_them_and_take_model_objects():
     "saved",
     [
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
         "# My study\n\n" + CLEAN.replace(" = ", "\t=\t").replace('"', "'").rstrip(),
         CLEAN.replace("models", "Model").replace("[settings]", "[Settings]").replace('"greedy"', '" Greedy "'),
         CLEAN.replace("[50, 100]", '["50", 1e2,]').replace('["chain:horizon=2"]', '"chain:horizon=2"'),
