@@ -29,7 +29,7 @@ _NEGLIGIBLE = 1e-150
 def fill_values(store: Store, number: int, first: int, count: int) -> float:
     """Bound `count` joint actions from `first` on, into `store.values`; return the largest.
 
-    In the last step the bounds are the rewards themselves.
+    In the last step the bounds are exact.
     """
     belief, values = store.beliefs[number], store.values
     for action in range(count):
@@ -97,7 +97,7 @@ def intern_belief(store: Store, h: int, size: int, mass: float) -> int:
     for place in range(first, first + size):
         entry = store.entries[place]
         entry.weight /= mass
-        key = with_entry(key, np.int64(entry.target), rounded(entry.weight))
+        key = with_entry(key, np.int64(entry.target), rounded(store, entry.weight))
     slot = store.slots[slot_for(store.slots, key[0], key[1])]
     if not slot.number:
         store.pools[SLOTS].used += 1

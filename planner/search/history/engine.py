@@ -20,7 +20,11 @@ from planner.search.history.tasks import LIST, run_task
 
 # Budgets are in ticks of the search's own clock, of which a second has a few million.
 _FIRST_BUDGET, _LARGEST_BUDGET = 2e4, 1e6
+_DIVE_SHARE, _LOOK_AHEAD = 0.05, 50.0
 _FALLBACK_CLOCK = 2e6
+# From this horizon on, the first bounds are too loose unless they are swept.
+_LONG_HORIZON = 12
+_CORNER_BUDGET, _FIRST_SWEEP_BUDGET = 2e3, 4e6
 # The rest is left for the tables and the policy.
 _STORE_SHARE = 0.85
 
@@ -41,7 +45,7 @@ class HistorySearch:
         self._fallback = Fallback(process, control)
         self._max_bytes = int(_STORE_SHARE * control.memory_bytes)
         self._clock, self._drop = 0.0, self.store.first_drop
-        self._next_sweep = 0.0 if process.horizon >= self.store.knobs[16] else math.inf
+        self._next_sweep = 0.0 if process.horizon >= _LONG_HORIZON else math.inf
 
     @property
     def upper_bound(self) -> float:
@@ -57,18 +61,18 @@ class HistorySearch:
         return self.upper_bound <= self.value
 
     def advance(self) -> None:
-        knobs = self.store.knobs
         if self._clock >= self._next_sweep:
             corners = int(self.store.tables.steps["states"].sum())
-            self._run(SWEEP, max(min(knobs[17], 4e6 / corners), self._clock / corners), math.inf)
+            each = max(min(_CORNER_BUDGET, _FIRST_SWEEP_BUDGET / corners), self._clock / corners)
+            self._run(SWEEP, each, math.inf)
             self._next_sweep = 4 * self._clock + _FIRST_BUDGET
         budget = min(_FIRST_BUDGET + self._clock / 2, _LARGEST_BUDGET)
         self._run(AIM, self._drop, budget)
         self._drop = float(self.store.frames["target"][0])
         if not self.solved:
-            self._run(DIVE, knobs[18], knobs[19] * budget)
+            self._run(DIVE, _LOOK_AHEAD, _DIVE_SHARE * budget)
         self._control.report(self.value, self.upper_bound)
-        if not self.solved and self._clock > _FALLBACK_CLOCK:
+        if self.value == -math.inf and self._clock > _FALLBACK_CLOCK:
             self._fallback.advance()
 
     def _run(self, task: int, target: float, budget: float) -> None:

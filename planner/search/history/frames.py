@@ -30,7 +30,7 @@ def clock(store: Store) -> float:
     It does not depend on real time, so every run takes the same path.
     """
     pools = store.pools
-    return pools[NODES].used + pools[CELLS].used + store.knobs[12] * (pools[ENTRIES].used + store.turns[0])
+    return pools[NODES].used + pools[CELLS].used + 0.1 * (pools[ENTRIES].used + store.turns[0])
 
 
 @routine

@@ -111,7 +111,7 @@ def _intern(store: Store, h: int, root: int, cells: int, types: int, mass: float
         position = np.int64(store.draft_cells[cell].target)
         for place in range(cell * agents, (cell + 1) * agents):
             position = mixed(position, drafts[store.draft_members[place]].number)
-        key = with_entry(key, position, rounded(store.draft_cells[cell].weight / mass))
+        key = with_entry(key, position, rounded(store, store.draft_cells[cell].weight / mass))
         cell = store.draft_cells[cell].label
     need(store.pools[SLOTS], 1)
     slot = store.slots[slot_for(store.slots, key[0], key[1])]

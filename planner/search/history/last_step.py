@@ -7,40 +7,23 @@ relaxation. The bottleneck is the number of types of all agents but the last.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from instances.arrays import Floats, Ints
+from instances.arrays import Floats
 from planner.core.control import STOP
 from planner.search.calling import by_reference, routine
-from planner.search.history.beliefs import fill_values
 from planner.search.history.frames import lapsed, to_beat
-from planner.search.history.store import NONE, SPARE_FLOATS, SPARE_INTS, Store, need
+from planner.search.history.payoffs import Table, balance, drop_dominated, fill_table, laid_out
+from planner.search.history.store import NONE, Store
 
+# A game this small is solved outright, since it may be asked again.
+_FEW_CELLS = 4
+# Branchings for each type that cost about as much as a sweep of `balance`.
+_BRANCHINGS = 4
+# Nothing of an unfinished attempt is kept but its bounds, so a short one runs past its deadline.
 _SURE_SWEEPS = 8
-
-
-class Table(NamedTuple):
-    """Views of the spare pools, for one game."""
-
-    first_cell: int
-    cells: int
-    first_member: int
-    first_type: int
-    types: int
-    width: int  # of a cell's payoffs, which are followed by their maxima over ever more agents
-    choosers: int  # types that are branched on; the rest respond
-    payoffs: Floats
-    masses: Floats  # [type]
-    bounds: Floats  # [depth, action]
-    scores: Floats  # [depth, action, responding type, its action]
-    starts: Ints  # [type]: where its cells begin in `places`
-    places: Ints
-    order: Ints  # [depth]: a type
-    actions: Ints  # [type]
-    dropped: Ints  # [type, action]
-    widest: int
 
 
 @routine
@@ -48,89 +31,19 @@ def solve_last_step(store: Store, frame: Any) -> None:
     """Solve the frame's node or meet its target, unless the frame lapses first."""
     node = store.nodes[frame.node]
     game = store.games[node.game]
-    table = by_reference(_laid_out(store, game))
-    _fill(store, table)
-    target, sweeps = -math.inf if game.cells <= store.knobs[4] else frame.target, 1
-    while not _branch(store, table, node, target, int(store.knobs[6]) * sweeps * game.types):
+    table = by_reference(laid_out(store, game))
+    fill_table(store, table)
+    target, sweeps = -math.inf if game.cells <= _FEW_CELLS else frame.target, 1
+    while not _branch(store, table, node, target, _BRANCHINGS * sweeps * game.types):
         store.turns[0] += sweeps * game.cells
         if store.signals[STOP] or (sweeps > _SURE_SWEEPS and lapsed(store, frame)):
             return
         for _ in range(sweeps):
             for own in range(game.types):
-                _balance(store, table, own)
+                balance(store, table, own)
         for own in range(game.types):
-            _drop_dominated(store, table, own)
+            drop_dominated(store, table, own)
         sweeps *= 2
-
-
-@routine
-def _laid_out(store: Store, game: Any) -> Table:
-    counts = store.tables.action_counts
-    agents, widest, width, size = len(counts), 0, 0, counts[-1]
-    for agent in range(agents):
-        widest, width, size = max(widest, counts[agent]), width + size, size * counts[agent]
-    types, choosers = np.int64(game.types), 0
-    while store.types[game.first_type + choosers].agent < agents - 1:
-        choosers += 1
-    masses = game.cells * width
-    scores = masses + types + (choosers + 1) * widest
-    order = types + 2 + game.cells * agents
-    need(store.pools[SPARE_FLOATS], scores + (choosers + 1) * widest * (types - choosers) * counts[-1])
-    need(store.pools[SPARE_INTS], order + types * (2 + widest))
-    floats, ints = store.spare_floats, store.spare_ints
-    return Table(
-        np.int64(game.first_cell),
-        np.int64(game.cells),
-        np.int64(game.first_member),
-        np.int64(game.first_type),
-        types,
-        width,
-        choosers,
-        floats,
-        floats[masses:],
-        floats[masses + types :],
-        floats[scores:],
-        ints,
-        ints[types + 2 :],
-        ints[order:],
-        ints[order + types :],
-        ints[order + 2 * types :],
-        widest,
-    )
-
-
-@routine
-def _fill(store: Store, table: Table) -> None:
-    """List the payoffs, each type's cells, and the types agent by agent with the likeliest first."""
-    agents, joint = len(store.tables.action_counts), len(store.values)
-    for own in range(table.types + 2):
-        table.starts[own] = 0
-    for own in range(table.types):
-        table.masses[own] = 0.0
-    for place in range(table.types * table.widest):
-        table.dropped[place] = 0
-    for index in range(table.cells):
-        cell, payoffs = store.cells[table.first_cell + index], table.payoffs[index * table.width :]
-        fill_values(store, cell.target, 0, joint)
-        for action in range(joint):
-            payoffs[action] = cell.weight * store.values[action]
-        for place in range(table.first_member + index * agents, table.first_member + (index + 1) * agents):
-            table.masses[store.numbers[place]] += cell.weight
-            table.starts[store.numbers[place] + 2] += 1
-    for own in range(table.types):
-        table.starts[own + 2] += table.starts[own + 1]
-    for index in range(table.cells):
-        for place in range(table.first_member + index * agents, table.first_member + (index + 1) * agents):
-            table.places[table.starts[store.numbers[place] + 1]] = index
-            table.starts[store.numbers[place] + 1] += 1
-    types = store.types[table.first_type :]
-    for own in range(table.choosers):
-        depth = own
-        while depth and types[depth - 1].agent == types[own].agent:
-            if table.masses[table.order[depth - 1]] >= table.masses[own]:
-                break
-            table.order[depth], depth = table.order[depth - 1], depth - 1
-        table.order[depth] = own
 
 
 @routine
@@ -197,9 +110,8 @@ def _branch(store: Store, table: Table, node: Any, target: float, budget: int) -
         else:
             _bound_children(store, table, depth, best)
             depth, budget = depth + 1, budget - 1
-    node.upper = (
-        node.lower if node.lower >= target and node.lower > -math.inf else min(node.upper, max(refuted, node.lower))
-    )
+    solved = node.lower >= target
+    node.upper = node.lower if solved else min(node.upper, max(refuted, node.lower))
     return True
 
 
@@ -247,53 +159,3 @@ def _keep_rule(store: Store, table: Table, leaf: int) -> None:
                 if not table.dropped[own * table.widest + answer] and (best == NONE or scores[answer] > scores[best]):
                     best = answer
         store.types[table.first_type + own].action = best
-
-
-@routine
-def _balance(store: Store, table: Table, own: int) -> None:
-    """Make each cell of a type rank the type's actions as all of them do together."""
-    agent, joint = store.types[table.first_type + own].agent, len(store.values)
-    actions, stride = store.tables.action_counts[agent], store.tables.action_strides[agent]
-    for action in range(actions):
-        total = 0.0
-        for place in range(table.starts[own], table.starts[own + 1]):
-            payoffs, best = table.payoffs[table.places[place] * table.width :], -math.inf
-            for block in range(action * stride, joint, actions * stride):
-                for at in range(block, block + stride):
-                    best = max(best, payoffs[np.uint64(at)])
-            payoffs[joint] = best
-            total += best
-        for place in range(table.starts[own], table.starts[own + 1]):
-            index = table.places[place]
-            payoffs = table.payoffs[index * table.width :]
-            shift = total * store.cells[table.first_cell + index].weight / table.masses[own] - payoffs[joint]
-            for block in range(action * stride, joint, actions * stride):
-                for at in range(block, block + stride):
-                    payoffs[np.uint64(at)] += shift
-
-
-@routine
-def _drop_dominated(store: Store, table: Table, own: int) -> None:
-    """Drop each action that another matches whatever the others do. Its payoffs become a copy of that one's."""
-    agent, joint = store.types[table.first_type + own].agent, len(store.values)
-    actions, stride = store.tables.action_counts[agent], store.tables.action_strides[agent]
-    dropped = table.dropped[own * table.widest :]
-    for action in range(actions):
-        for rival in range(actions):
-            if rival == action or dropped[rival]:
-                continue
-            lead, away = 0.0, (rival - action) * stride
-            for place in range(table.starts[own], table.starts[own + 1]):
-                payoffs, most = table.payoffs[table.places[place] * table.width :], -math.inf
-                for block in range(action * stride, joint, actions * stride):
-                    for at in range(block, block + stride):
-                        most = max(most, payoffs[np.uint64(at)] - payoffs[np.uint64(at + away)])
-                lead += most
-            if dropped[action] or lead <= store.least_gap * table.masses[own]:
-                dropped[action] = 1
-                for place in range(table.starts[own], table.starts[own + 1]):
-                    payoffs = table.payoffs[table.places[place] * table.width :]
-                    for block in range(action * stride, joint, actions * stride):
-                        for at in range(block, block + stride):
-                            payoffs[np.uint64(at)] = payoffs[np.uint64(at + away)]
-                break

@@ -25,6 +25,12 @@ from planner.search.history.store import (
 )
 from planner.search.history.successors import link_successors
 
+# Ticks for one round of a node's parts. Solving them outright costs far more than it prunes.
+_PARTS_BUDGET, _PARTS_BUDGET_PER_CELL = 100.0, 5.0
+# How far past the second best child to aim, as a share of the way to the target. Small steps keep
+# to the best child, but are given up once the search spends its turns on retracing them.
+_FIRST_OVERSHOOT, _TURNS_PER_NODE = 0.15, 2
+
 
 @routine
 def lower(store: Store, frame: Any) -> bool:
@@ -80,15 +86,10 @@ def _lower_sum(store: Store, frame: Any) -> bool:
             frame.cursor += 1
             if part.upper > part.lower:
                 share = frame.excess / max(frame.mass, link.weight) + margin(store, part.upper)
-                budget = store.knobs[8] + store.knobs[9] * store.games[node.game].cells
+                budget = _PARTS_BUDGET + _PARTS_BUDGET_PER_CELL * store.games[node.game].cells
+                budget = budget * link.weight if node.stage == RELAXING else math.inf
                 frame.before = part.upper
-                ask(
-                    store,
-                    LOWER,
-                    link.target,
-                    part.upper - share,
-                    budget * link.weight if node.stage == RELAXING else math.inf,
-                )
+                ask(store, LOWER, link.target, part.upper - share, budget)
                 return True
         upper, frame.mass = add_up(store, node)
         goal = to_beat(store, node, frame.target)
@@ -140,19 +141,19 @@ def _lower_children(store: Store, frame: Any) -> bool:
     goal = to_beat(store, node, frame.target)
     if node.upper <= goal or lapsed(store, frame):
         return False
-    game = store.games[node.game]
-    kind, second, relaxed = store.types[game.first_type + node.depth], goal, goal
+    kind, second, relaxed = store.types[store.games[node.game].first_type + node.depth], goal, goal
     for action in range(store.tables.action_counts[kind.agent]):
         rival = store.nodes[node.children + action]
         if node.children + action != best and not is_skipped(kind.skipped, action):
             second = max(second, rival.upper)
             if rival.stage > RELAXING:
                 relaxed = max(relaxed, rival.upper)
+    # Before going deep, let the parts settle which child is best.
     if store.nodes[best].stage <= RELAXING and second > goal and store.nodes[best].upper > relaxed:
         ask(store, RELAX, best, relaxed, math.inf)
         return True
-    overshoot = min(store.knobs[2 if game.cells == 1 else 3] * (1 << min(frame.rounds, 30)), 1.0)
-    if store.turns[0] > store.knobs[7] * store.pools[NODES].used:
+    overshoot = min(_FIRST_OVERSHOOT * (1 << min(frame.rounds, 30)), 1.0)
+    if store.turns[0] > _TURNS_PER_NODE * store.pools[NODES].used:
         overshoot = 1.0
     frame.rounds += 1
     ask(store, LOWER, best, goal + (1.0 - overshoot) * (second - goal), math.inf)

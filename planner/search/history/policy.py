@@ -1,10 +1,12 @@
 """Reads the best policy out of the store. An agent's graph has a node for each type of each game it meets."""
 
+from typing import Any
+
 import numpy as np
 
 from instances.arrays import Ints
 from planner.core.process import Process
-from planner.policies.graph import Graphs, Layer, compacted, deterministic_layer
+from planner.policies.graph import Graph, Graphs, Layer, compacted, deterministic_layer
 from planner.search.calling import routine
 from planner.search.history.games import root_of
 from planner.search.history.store import EDGES, FINAL, FRAMES, NONE, ROOT, Store, take
@@ -63,20 +65,27 @@ def _add_edges(store: Store, number: int) -> None:
 
 def listed_graphs(process: Process, store: Store) -> Graphs:
     edges = store.edges[: store.pools["used"][EDGES]]
-    owners, actions = store.types["agent"][edges["source"]], store.types["action"]
-    graphs = []
-    for agent, count in enumerate(process.action_counts):
-        own = edges[owners == agent]
-        steps = np.split(own, np.searchsorted(own["step"], np.arange(1, process.horizon)))
-        layers: list[Layer] = []
-        following: Ints = np.zeros(0, dtype=np.int32)
-        for step, listed in zip(process.steps[::-1], steps[::-1], strict=True):
-            sources, first, rows = np.unique(listed["source"], return_index=True, return_inverse=True)
-            # An observation that cannot occur is treated like the first that can.
-            targets = np.repeat(listed["target"][first, None], step.observation_counts[agent], axis=1)
-            targets[rows, listed["seen"]] = listed["target"]
-            successors = np.minimum(np.searchsorted(following, targets), max(len(following) - 1, 0))
-            layers.append(deterministic_layer(actions[targets], count, successors))
-            following = sources
-        graphs.append(compacted(tuple(layers[::-1])))
-    return tuple(graphs)
+    owners = store.types["agent"][edges["source"]]
+    return tuple(
+        _graph(process, agent, edges[owners == agent], store.types["action"])
+        for agent in range(len(process.action_counts))
+    )
+
+
+def _graph(process: Process, agent: int, edges: Any, actions: Ints) -> Graph:
+    starts = np.searchsorted(edges["step"], np.arange(process.horizon + 1)).tolist()
+    layers: list[Layer] = []
+    following = None
+    for h in reversed(range(process.horizon)):
+        listed, seen = edges[starts[h] : starts[h + 1]], process.steps[h].observation_counts[agent]
+        if not len(listed):  # a last step whose actions do not matter
+            layers.append(deterministic_layer(np.zeros((1, seen), dtype=int), process.action_counts[agent]))
+            continue
+        sources, first, rows = np.unique(listed["source"], return_index=True, return_inverse=True)
+        # An observation that cannot occur is treated like the first that can.
+        targets = np.repeat(listed["target"][first, None], seen, axis=1)
+        targets[rows, listed["seen"]] = listed["target"]
+        successors = None if following is None else np.searchsorted(following, targets)
+        layers.append(deterministic_layer(actions[targets], process.action_counts[agent], successors))
+        following = sources
+    return compacted(tuple(layers[::-1]))

@@ -34,14 +34,31 @@ TYPE = _record(history="i8", skipped="i8", agent="i4", action="i4")
 NODE = _record(upper="f8", lower="f8", game="i4", depth="i4", parent="i4", children="i4", links="i4", stage="i4")
 SLOT = _record(high="i8", low="u4", number="i4")
 FRAME = _record(
-    **dict.fromkeys(("target", "deadline", "excess", "mass", "before"), "f8"),
-    **dict.fromkeys(("task", "node", "cursor", "rounds"), "i8"),
+    task="i8",
+    node="i8",
+    target="f8",
+    deadline="f8",
+    cursor="i8",  # where the task goes on
+    rounds="i8",
+    excess="f8",  # what a sum has yet to lose
+    mass="f8",  # of the links that have yet to be asked for it
+    before="f8",  # the bound or target that the last request is measured against
 )
 DRAFT_TYPE = _record(
+    history="i8",
+    agent="i8",
     mass="f8",
+    said="i8",  # what it reveals when the game is split
+    low="i8",  # with `high`, the fingerprint of what it implies
+    high="i8",
+    merged="i8",  # the first type that implies the same
     scale="f8",
-    **dict.fromkeys(("history", "agent", "low", "high", "merged", "root", "cells", "types", "next"), "i8"),
-    **dict.fromkeys(("node", "number"), "i8"),
+    root="i8",  # of its connected group, which holds the next three
+    cells="i8",
+    types="i8",
+    node="i8",
+    next="i8",  # in its group
+    number="i8",  # in its game
 )
 EDGE = _record(step="i4", source="i4", seen="i4", target="i4")
 POOL = _record(used="i8", size="i8", wanted="i8")
@@ -72,17 +89,16 @@ class Store(NamedTuple):
     pools: Any  # one for each field above
     tables: Tables
     action_values: Floats  # [step, state, joint action]: an upper bound
-    discounts: Floats  # [step]
+    discounts: Floats  # [step], up to the last step whose actions matter
     observation_counts: Ints  # [step]: the most that any agent has
     outcomes: Floats  # zero between calls
     values: Floats  # [joint action]
     signals: Floats
     observation_bits: int
-    least_gap: float
-    first_drop: float
+    least_gap: float  # between values that count as different
+    small_probability: float  # below it, differences are judged absolutely
+    first_drop: float  # of a bound, in the first pass
     turns: Ints  # [0]: how many the search loop has taken
-    knobs: Floats
-    stats: Ints
 
 
 BELIEFS, ENTRIES, MOVES, GAMES, CELLS, TYPES, NODES, LINKS, NUMBERS, FRAMES = range(10)
@@ -153,9 +169,9 @@ def put(term: Any, weight: float, target: int, label: int) -> None:
 
 
 @routine
-def rounded(probability: float) -> int:
-    """Probabilities that agree to 12 decimal places count as equal."""
-    return int(probability * 2.0**41 + 0.5)
+def rounded(store: Store, probability: float) -> int:
+    """Equal for probabilities that agree to 12 digits, unless they straddle a rounding boundary."""
+    return (np.float64(probability + store.small_probability).view(np.int64) + 2**10) >> 11
 
 
 @routine

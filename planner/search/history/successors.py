@@ -93,7 +93,7 @@ def _merge_types(store: Store, cells: int, types: int) -> int:
                 if other != agent:
                     position = mixed(position, members[cell * agents + other])
             draft = drafts[members[cell * agents + agent]]
-            share = rounded(store.draft_cells[cell].weight / draft.mass)
+            share = rounded(store, store.draft_cells[cell].weight / draft.mass)
             draft.low, draft.high = with_entry((draft.low, draft.high), position, share)
     if not _find_classes(store, types):
         return cells
@@ -112,7 +112,10 @@ def _merge_types(store: Store, cells: int, types: int) -> int:
 
 @routine
 def _find_classes(store: Store, types: int) -> bool:
-    """Set each type's `merged` and the `scale` that its cells take; return whether any merged."""
+    """Set each type's `merged` and the `scale` that its cells take; return whether any merged.
+
+    A class goes by its likeliest history.
+    """
     drafts, table, size, found = store.draft_types, store.spare_ints, 2 * types, False
     need(store.pools[SPARE_INTS], size)
     for at in range(size):
@@ -127,7 +130,8 @@ def _find_classes(store: Store, types: int) -> bool:
                 table[at], draft.scale = member, 1.0
             else:
                 draft.merged, draft.scale, found = table[at], 0.0, True
-                if draft.mass > store.knobs[15] * drafts[draft.merged].scale * drafts[draft.merged].mass:
-                    drafts[draft.merged].history = draft.history
-                drafts[draft.merged].scale += draft.mass / drafts[draft.merged].mass
+                first = drafts[draft.merged]
+                if draft.mass > first.scale * first.mass:
+                    first.history = draft.history
+                first.scale += draft.mass / first.mass
     return found

@@ -18,6 +18,8 @@ from planner.search.history.policy import list_edges
 from planner.search.history.store import FINAL, FRAMES, FRESH, NONE, RELAXING, ROOT, SUMMING, Store, need
 
 LIST = -1
+# A pass may take this share of the work so far, and this many ticks more.
+_PASS_SHARE, _LEAST_PASS = 0.03, 10_000.0
 
 
 @hot
@@ -59,14 +61,12 @@ def _aim(store: Store, frame: Any) -> bool:
     """
     node = store.nodes[frame.node]
     if frame.rounds:
-        frame.target = (
-            2.0 * frame.target if node.upper <= frame.before else (node.upper - frame.before) / store.knobs[14]
-        )
+        frame.target = 2.0 * frame.target if node.upper <= frame.before else (node.upper - frame.before) / 2.0
     if node.upper <= node.lower or lapsed(store, frame):
         return False
     frame.target = max(frame.target, 100.0 * margin(store, node.upper), 1e-300)
     frame.before, frame.rounds = node.upper - frame.target, 1
-    ask(store, LOWER, frame.node, frame.before, store.knobs[13] * clock(store) + store.knobs[5])
+    ask(store, LOWER, frame.node, frame.before, _PASS_SHARE * clock(store) + _LEAST_PASS)
     return True
 
 
