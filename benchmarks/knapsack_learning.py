@@ -1,8 +1,9 @@
 """The knapsack learners over 100,000 episodes: regret, its slope, coverage and time.
 
-Run one part with `python -m benchmarks.knapsack_learning targets|default|budgets`, or all without a name.
+`python -m benchmarks.knapsack_learning [knapsack-mle|knapsack-l1|inspection|budgets]` runs one part, or all.
 """
 
+import functools
 import sys
 from collections.abc import Iterator
 
@@ -43,15 +44,13 @@ def family(count: int, budgets: int = 2, capacity: int = 3, max_cost: int = 2) -
     return [f"random-knapsack:{sizes},seed={100 + seed}" for seed in range(count)]
 
 
-def targets() -> Iterator[Row]:
+def forty_instances(algorithm: str) -> Iterator[Row]:
+    yield runs_row(family(40), algorithm, "mip")
+
+
+def inspection() -> Iterator[Row]:
     for algorithm in LEARNERS:
-        yield runs_row(family(40), algorithm, "search")
-
-
-def default() -> Iterator[Row]:
-    for name, sources in (("random-knapsack", family(40)), ("inspection", ["inspection"])):
-        for algorithm in LEARNERS:
-            yield {"model": name, **runs_row(sources, algorithm, "mip")}
+        yield runs_row(["inspection"], algorithm, "mip")
 
 
 def budgets() -> Iterator[Row]:
@@ -62,7 +61,10 @@ def budgets() -> Iterator[Row]:
             yield {"budgets": count, "capacity": capacity, **row}
 
 
-PARTS = {"targets": targets, "default": default, "budgets": budgets}
+PARTS = {name: functools.partial(forty_instances, name) for name in LEARNERS} | {
+    "inspection": inspection,
+    "budgets": budgets,
+}
 
 
 def main(names: list[str]) -> None:

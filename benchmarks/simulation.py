@@ -3,7 +3,6 @@
 Run one part with `python -m benchmarks.simulation speed|fit|intervals`, or all without a name.
 """
 
-import subprocess
 import sys
 import tempfile
 import time
@@ -15,6 +14,7 @@ from tabulate import tabulate
 import estimation
 import instances
 import planner
+from benchmarks.processes import DECPLAN, measured
 
 AGENT_STEPS = 5_000_000
 LOG_ROWS = 1_000_000
@@ -29,7 +29,7 @@ FITTED = (
     "crew",
     "dectiger",
 )
-CERTIFIED = ("chain:agents=2,horizon=3", "chain", "inspection:horizon=3", "dectiger:horizon=3")
+CERTIFIED = ("chain:agents=2,horizon=3", "chain", "inspection:horizon=3", "recycling:horizon=3")
 COVERAGE_RUNS = 50
 
 
@@ -51,20 +51,14 @@ def speed_row(source: str) -> dict[str, object]:
     return row
 
 
-def command_seconds(*arguments: object) -> float:
-    started = time.perf_counter()
-    subprocess.run([Path(sys.executable).with_name("decplan"), *map(str, arguments)], check=True, capture_output=True)
-    return round(time.perf_counter() - started, 1)
-
-
 def fit_row(source: str) -> dict[str, object]:
     model = instances.load(source)
     trial = planner.simulate(model, "uniform", 200)
     count = int(1.01 * LOG_ROWS * len(trial) / agent_steps(trial))
     with tempfile.TemporaryDirectory() as folder:
         log, fitted = Path(folder, "log.csv"), Path(folder, "fitted.json")
-        written = command_seconds("simulate", source, "uniform", "--episodes", count, "--output", log)
-        whole = command_seconds("fit", log, "--like", source, "--output", fitted)
+        written = measured(DECPLAN, "simulate", source, "uniform", "--episodes", count, "--output", log)
+        whole = measured(DECPLAN, "fit", log, "--like", source, "--output", fitted)
         started = time.perf_counter()
         episodes = estimation.read_log(log, model)
         read = time.perf_counter()
@@ -73,10 +67,11 @@ def fit_row(source: str) -> dict[str, object]:
     return {
         "model": source,
         "rows": agent_steps(episodes),
-        "`simulate`, s": written,
-        "`fit`, s": whole,
+        "`simulate`, s": round(written.seconds, 1),
+        "`fit`, s": round(whole.seconds, 1),
+        "`fit`, peak MB": whole.megabytes,
         "`read_log()`, s": round(read - started, 1),
-        "`fit()`, s": round(done - read, 1),
+        "`fit()`, s": round(done - read, 2),
     }
 
 

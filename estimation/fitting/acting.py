@@ -28,6 +28,11 @@ from instances.models.decpomdp import ActionSignals, DecPOMDP
 _REWARD_TOLERANCE = 1e-7
 _SCREENING_PASSES, _PASSES = 25, 1000
 _GAIN_PER_EPISODE = 1e-8
+# Multiplications for all passes together, which is about ten seconds' worth; a large fit stops there.
+_WORK = 6_000_000_000
+_FEWEST_PASSES = 40
+# Keeps entries that EM drives towards 0 away from subnormal numbers, which are slow.
+_FLOOR = 1e-30
 
 
 class Payments(NamedTuple):
@@ -83,6 +88,12 @@ def payments(episodes: Episodes, by_step: bool) -> Payments:
     return Payments(np.array(numbers)[kinds], own_steps, actions, rewards, possible)
 
 
+class _Climb(NamedTuple):
+    value: float
+    theta: Floats
+    converged: bool
+
+
 class ActingChain:
     """The team's one chain. Its likelihood is that of a larger chain with a masked transition for each kind of step."""
 
@@ -107,37 +118,41 @@ class ActingChain:
         value, counts = expected_counts(self.data, theta[self._sources] * self._mask)
         return value, np.bincount(self._sources, counts, minlength=len(theta)).astype(np.float64)
 
-    def maximum_likelihood(self, rng: np.random.Generator, restarts: int) -> Fit:
+    def maximum_likelihood(self, rng: np.random.Generator, restarts: int) -> tuple[Fit, bool]:
+        """The best fit, and whether EM converged within its share of work."""
         shape = self.chain.shape
+        work = len(self.data.nodes) * shape.states**2 + 20 * self.data.shape.size
+        passes = max(min(_WORK // work, _PASSES), _FEWEST_PASSES)
         starts = [shape.normalised(rng.gamma(1.5, size=shape.size)) for _ in range(restarts)]
         # States that tend to stay are common, and hard to reach from a start that mixes them.
         for start in starts[::2]:
             shape.split(start).transition[...] += 2 * np.eye(shape.states)
-        near = [self._climb(shape.normalised(start), _SCREENING_PASSES) for start in starts]
-        _, theta = self._climb(max(near, key=lambda each: each[0])[1], _PASSES)
+        screening = min(_SCREENING_PASSES, passes // (2 * restarts))
+        near = (self._climb(shape.normalised(start), screening) for start in starts)
+        _, theta, converged = self._climb(max(near, key=lambda each: each.value).theta, passes)
         value, counts = self.expected_counts(theta)
         unvisited = shape.row_sums(counts) < 1e-9
         theta = np.where(unvisited, shape.normalised(np.ones(shape.size)), theta)
-        return Fit(theta, value, shape.concave, unvisited, ConeTally())
+        return Fit(theta, value, shape.concave, unvisited, ConeTally()), converged
 
-    def _climb(self, theta: Floats, passes: int) -> tuple[float, Floats]:
+    def _climb(self, theta: Floats, passes: int) -> _Climb:
         """Each step overshoots EM's by a factor that grows while it pays, and falls back to 1 when it does not."""
         shape, stretch = self.chain.shape, 1.0
         value, counts = self.expected_counts(theta)
         if value == -np.inf:
             raise InputError(f"no sequence of states of {self.like.name} pays the rewards of every episode")
         for _ in range(passes):
-            stepped = shape.normalised(counts)
-            change = np.log(np.maximum(stepped, 1e-300) / np.maximum(theta, 1e-300))
+            stepped = np.maximum(shape.normalised(counts), _FLOOR)
+            change = np.log(stepped / theta)
             tried = shape.normalised(stepped * np.exp(np.clip((stretch - 1) * change, -2, 2)))
             reached, recounted = self.expected_counts(tried)
             settled = reached - value < _GAIN_PER_EPISODE * self.data.episodes
             if reached >= value:
                 theta, value, counts = tried, reached, recounted
             if settled and stretch == 1:
-                break
+                return _Climb(value, theta, True)
             stretch = 1.0 if settled else 1.5 * stretch
-        return value, theta
+        return _Climb(value, theta, False)
 
     def model(self, theta: Floats) -> DecPOMDP:
         initial, transition, emission = self.chain.shape.split(theta)

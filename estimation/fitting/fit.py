@@ -37,6 +37,7 @@ class FittedModel:
     """`exact` says that the maximum is proved global, and `per_step` that some table differs by step.
 
     No episode used `unvisited_rows` of the tables' rows, which are uniform; `unvisited` names the first 1,000.
+    `cut_short` says that a large model that acts first reached the limit on work while EM was still gaining.
     """
 
     model: Model
@@ -45,6 +46,7 @@ class FittedModel:
     per_step: bool
     unvisited_rows: int
     unvisited: tuple[str, ...]
+    cut_short: bool = False
 
 
 def fit(
@@ -73,8 +75,8 @@ def fit(
             raise InputError(f"alpha applies to models that observe first, and {episodes.like.name} acts first")
         acting = ActingChain(episodes, per_step)
         _require_quick(acting.data)
-        best = acting.maximum_likelihood(rng, restarts)
-        return _fitted(acting.model(best.theta), [acting.chain], [best])
+        best, converged = acting.maximum_likelihood(rng, restarts)
+        return dataclasses.replace(_fitted(acting.model(best.theta), [acting.chain], [best]), cut_short=not converged)
     parts = chains_for(episodes, per_step)
     cone = sum(chain.shape.size for chain in parts.chains) <= _CONE_PARAMETERS
     fits = [

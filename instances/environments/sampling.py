@@ -10,6 +10,7 @@ from instances.arrays import Floats, Ints
 
 # Up to this width, counting without branches beats bisection.
 _SHORT_ROW = 8
+_NO_OFFSET = np.zeros(1, dtype=np.int64)
 
 
 class Sampler:
@@ -33,9 +34,13 @@ class Sampler:
         return cls(starts, columns, np.concatenate(tables, axis=None))
 
     def draw(self, rows: Ints, rng: np.random.Generator) -> Ints:
-        """One column for each entry of `rows`."""
-        flat = rows.astype(np.int64, copy=False).ravel()
-        return _draw(self._starts, self._columns, self._sums, flat, rng.random(len(flat))).reshape(rows.shape)
+        """One column for each entry of `rows[episode]`."""
+        return self.draw_each(rows[:, None], _NO_OFFSET, rng)[:, 0]
+
+    def draw_each(self, rows: Ints, offsets: Ints, rng: np.random.Generator) -> Ints:
+        """`[episode, agent]`: from row `offsets[agent] + rows[episode, agent]`, or from a single column of `rows`."""
+        chances = rng.random((len(rows), len(offsets)))
+        return _draw(self._starts, self._columns, self._sums, np.ascontiguousarray(rows, np.int64), offsets, chances)
 
 
 class TeamRows:
@@ -61,7 +66,7 @@ class TeamSampler:
 
     def draw(self, step: int, rows: Ints, rng: np.random.Generator) -> Ints:
         """`rows[episode, agent]` count within the agent's own table for the step."""
-        return self._sampler.draw(rows + self._rows.at(step), rng)
+        return self._sampler.draw_each(rows, self._rows.at(step), rng)
 
 
 class TeamRewards:
@@ -90,18 +95,20 @@ def _running_sums(starts: Ints, probabilities: Floats) -> Floats:
 
 
 @njit(cache=True, nogil=True)
-def _draw(starts: Ints, columns: Ints, sums: Floats, rows: Ints, chances: Floats) -> Ints:
-    drawn = np.empty(len(rows), np.int64)
-    for i in range(len(rows)):
-        low, high, chance = starts[rows[i]], starts[rows[i] + 1] - 1, chances[i]
-        while high - low > _SHORT_ROW:
-            middle = (low + high) >> 1
-            if sums[middle] <= chance:
-                low = middle + 1
-            else:
-                high = middle
-        found = low
-        for entry in range(low, high):
-            found += sums[entry] <= chance
-        drawn[i] = columns[found]
+def _draw(starts: Ints, columns: Ints, sums: Floats, rows: Ints, offsets: Ints, chances: Floats) -> Ints:
+    drawn = np.empty(chances.shape, np.int64)
+    for episode in range(len(rows)):
+        for agent in range(len(offsets)):
+            row, chance = offsets[agent] + rows[episode, min(agent, rows.shape[1] - 1)], chances[episode, agent]
+            low, high = starts[row], starts[row + 1] - 1
+            while high - low > _SHORT_ROW:
+                middle = (low + high) >> 1
+                if sums[middle] <= chance:
+                    low = middle + 1
+                else:
+                    high = middle
+            found = low
+            for entry in range(low, high):
+                found += sums[entry] <= chance
+            drawn[episode, agent] = columns[found]
     return drawn

@@ -129,8 +129,8 @@ class _KnapsackSimulator(_Simulator):
         seen, left = self._chain.seen, self._levels
         rewards = np.where(self._ended[:, None], 0.0, self._chain.advance(step, actions, self._rng))
         if self._spending and step + 1 < self._horizon:
-            choices = self._action_counts[0]
-            left = self._spending.draw(step, left * (self._sizes[0] * choices) + (seen * choices + actions), self._rng)
+            rows = _budget_rows(left, seen, actions, self._sizes[0], self._action_counts[0])
+            left = self._spending.draw(step, rows, self._rng)
         return self._show(left), rewards
 
     def _show(self, left: Ints) -> Ints:
@@ -218,6 +218,16 @@ def _inputs(actions: Ints, counts: Ints, starts: Ints, sources: Ints) -> Ints:
                 number = number * counts[sources[entry]] + actions[episode, sources[entry]]
             inputs[episode, agent] = number
     return inputs
+
+
+@njit(cache=True, nogil=True)
+def _budget_rows(levels: Ints, seen: Ints, actions: Ints, observations: int, choices: int) -> Ints:
+    rows = np.empty(levels.shape, np.int64)
+    for episode in range(len(levels)):
+        for budget in range(levels.shape[1]):
+            situation = levels[episode, budget] * observations + seen[episode, 0]
+            rows[episode, budget] = situation * choices + actions[episode, 0]
+    return rows
 
 
 @njit(cache=True, nogil=True)

@@ -8,6 +8,7 @@ import pytest
 import estimation
 import instances
 import planner
+from estimation.fitting import acting
 from estimation.fitting import fit as fitting
 from instances.errors import InputError
 from instances.formats.documents import to_document
@@ -104,6 +105,15 @@ def test_screening_on_a_sample_reaches_the_same_fit(monkeypatch):
     whole = estimation.fit(episodes)
     monkeypatch.setattr(fitting, "_SCREENED_PREFIXES", 1000)
     assert estimation.fit(episodes).log_likelihood == pytest.approx(whole.log_likelihood, abs=0.01)
+
+
+def test_a_fit_that_is_cut_short_says_so(monkeypatch):
+    episodes = planner.simulate(instances.load("dectiger"), "uniform", 300)
+    whole = estimation.fit(episodes)
+    monkeypatch.setattr(acting, "_WORK", 1)
+    monkeypatch.setattr(acting, "_FEWEST_PASSES", 1)
+    short = estimation.fit(episodes)
+    assert short.cut_short and not whole.cut_short and short.log_likelihood < whole.log_likelihood
 
 
 def test_unvisited_rows_are_named_and_stay_valid():

@@ -66,6 +66,7 @@ def command(
     record: dict[str, Any] = {
         "log_likelihood": fitted.log_likelihood,
         "exact": fitted.exact,
+        "cut_short": fitted.cut_short,
         "episodes": len(episodes),
         "per_step": fitted.per_step,
         "alpha": fitted.model.alpha,  # type: ignore[attr-defined]
@@ -90,6 +91,7 @@ def _policy(source: str, like: instances.Model) -> Policy:
 
 def _text(like: instances.Model, record: dict[str, Any]) -> str:
     kind = "the exact maximum" if record["exact"] else "the best local maximum found"
+    kind = "EM was still gaining at its limit on work" if record["cut_short"] else kind
     sharing = "differ by step" if record["per_step"] else "shared by all steps; --per-step fits each apart"
     lines = [
         options.heading(like),
