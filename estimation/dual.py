@@ -80,7 +80,7 @@ def _solve(used: Floats, direction: Floats, level: float, row_starts: Ints, into
         miss = math.log(loss / budget) + _TOLERANCE
         if loss <= budget:
             high = at
-            for i in range(len(used)):
+            for i in range(row_starts[-1]):
                 into[i] = trial[i]
             if miss > -_TOLERANCE or at < lowest:
                 break
@@ -113,6 +113,7 @@ def furthest_points(
     """For each point, the best one along its direction in the inner set anchored there, or itself.
 
     While a point keeps more than `spare` of log-likelihood above the threshold, it becomes the next anchor.
+    Entries past the rows of `row_starts` are held.
     """
     found, used, best = points.copy(), np.empty(len(allowed)), np.empty(len(allowed))
     for k in range(len(points)):
@@ -122,7 +123,7 @@ def furthest_points(
             if step and slack <= spare:
                 break
             level = MARGIN - slack
-            for i in range(len(used)):
+            for i in range(row_starts[-1]):
                 used[i] *= found[k, i]
                 if used[i] > 0.0:
                     level += used[i] * math.log(found[k, i])
@@ -131,7 +132,7 @@ def furthest_points(
             if not _solve(used, directions[k], level, row_starts, best):
                 break
             gain = 0.0
-            for i in range(len(used)):
+            for i in range(row_starts[-1]):
                 gain += directions[k, i] * (best[i] - found[k, i])
                 found[k, i] = best[i]
             gained += gain

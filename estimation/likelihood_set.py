@@ -16,7 +16,7 @@ from estimation.dual import COUNT_FLOOR, MARGIN, furthest_points
 from estimation.likelihood import expected_counts, log_likelihood
 from estimation.sequences import Sequences
 from estimation.tally import ConeTally
-from instances.arrays import Floats
+from instances.arrays import Floats, Ints
 from instances.errors import InputError
 
 if TYPE_CHECKING:
@@ -67,17 +67,25 @@ class LikelihoodSet:
 
         Where the states are hard to tell, that form is much smaller than the set, so the step is repeated
         from its result until the share `reach` of the radius is spent.
-        Solved by the dual, which leaves out the revealing constraint; a point that breaks it is pulled in.
+
+        Solved by the dual, which leaves out the revealing constraint: a point that breaks it is pulled in,
+        and goes on with its emissions held.
         """
         shape = self.shape
         anchors, directions = np.ascontiguousarray(anchors), np.ascontiguousarray(directions)
         if anchors.shape != directions.shape or anchors.shape[1:] != (shape.size,):
             raise InputError(f"anchors and directions must both be arrays [k, {shape.size}]")
         spare = (1 - reach) * self.beta if reach else np.inf
-        found = furthest_points(
-            anchors, directions, self.threshold, spare, shape.allowed, shape.row_starts, *self.data.layout
-        )
-        return np.array(list(map(self.pulled_in, found, anchors))) if self.alpha else found
+
+        def stepped(points: Floats, rows: Ints) -> Floats:
+            return furthest_points(points, directions, self.threshold, spare, shape.allowed, rows, *self.data.layout)
+
+        found = stepped(anchors, shape.row_starts)
+        if not self.alpha:
+            return found
+        revealing = np.array(list(map(self.pulled_in, found, anchors)))
+        moves = stepped(revealing, shape.row_starts[shape.row_starts <= shape.emission_start])
+        return np.where((revealing == found).all(axis=1, keepdims=True), found, moves)
 
     def furthest_by_cone(self, anchor: Floats, direction: Floats, tally: ConeTally) -> Floats | None:
         """The same step by the cone program, checked against the true likelihood; None if the solver fails."""

@@ -22,7 +22,7 @@ class Algorithm(NamedTuple):
 ALGORITHMS = {
     "factored-global": Algorithm("teams.learner:FactoredGlobal", "optimistic MLE for a factored team"),
     "factored-local": Algorithm("local.factored:FactoredLocal", "a Nash equilibrium of a factored team", 20_000_000),
-    "memoryless-local": Algorithm("local.memoryless:MemorylessLocal", "a Nash equilibrium of any team", 20_000_000),
+    "memoryless-local": Algorithm("local.memoryless:MemorylessLocal", "the same, for a shared state", 20_000_000),
     "knapsack-mle": Algorithm("knapsack.mle:KnapsackMLE", "budgets, with likelihood sets"),
     "knapsack-l1": Algorithm("knapsack.l1:KnapsackL1", "budgets, with L1 balls"),
     "greedy": Algorithm("teams.baselines:Greedy", "baseline: the best policy of the fit"),

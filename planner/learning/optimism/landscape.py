@@ -17,10 +17,12 @@ from planner.learning.optimism.menu import Menu
 from planner.policies.graph import Graphs
 from planner.policies.policy import Policy
 
+_PLAN_SECONDS = 120.0
 
-def exact_policy(engine: Callable[[Control], Answer]) -> Graphs:
-    """Run a planner to its end, under the usual memory limit and with Ctrl-C heeded."""
-    control = Control()
+
+def planned_policy(engine: Callable[[Control], Answer]) -> Graphs:
+    """Run a planner to its end, with Ctrl-C heeded. One that passes its limits is refused, as its answer would vary."""
+    control = Control(_PLAN_SECONDS)
     answer = control.run(lambda: engine(control))
     if control.reason == "interrupted":
         raise KeyboardInterrupt

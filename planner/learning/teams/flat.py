@@ -24,7 +24,7 @@ from instances.models.local import LocalTables
 from planner.core.answer import Memory
 from planner.core.process import Process, make_step
 from planner.learning.optimism.ascent import Objective
-from planner.learning.optimism.landscape import Landscape, exact_policy
+from planner.learning.optimism.landscape import Landscape, planned_policy
 from planner.learning.optimism.learner import OptimisticLearner
 from planner.learning.protocol import Task
 from planner.learning.teams.landscape import TeamLandscape
@@ -85,7 +85,7 @@ class FlatLandscape(Landscape):
             arrival = csr_array(moves.reshape(-1, count))
             steps.append(make_step(arrival, states, states, seen, emission.ravel(), shape.observation_counts, reward))
         process = Process(tuple(steps), shape.action_counts, shape.discount)
-        return exact_policy(lambda control: process_answer(process, self._memory, "search", control))
+        return planned_policy(lambda control: process_answer(process, self._memory, "search", control))
 
 
 def _product(left: Graph, right: Graph) -> Graph:

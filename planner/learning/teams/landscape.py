@@ -2,47 +2,32 @@
 
 Values and gradients come from the light cones. Where the cones' tables over all rules stay small with
 several candidates for each agent, a menu picks every agent's model separately, together with the whole
-policy. Otherwise it picks among whole points, each with its exact best policy.
+policy. Otherwise it picks among whole points, each with its own best policy.
 """
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from estimation.chain import ChainShape
 from instances.arrays import Floats
-from instances.errors import TooLargeError
 from instances.models.factored import FactoredModel
 from instances.models.local import LocalTables
 from planner.core.answer import Memory
 from planner.evaluation.cones import add_gradient
-from planner.factored.elimination import Elimination, plan_elimination
 from planner.factored.sums import LocalSum
-from planner.factored.tables import ValueTables
 from planner.learning.optimism.ascent import Objective, spans_of
-from planner.learning.optimism.landscape import Landscape, exact_policy
+from planner.learning.optimism.landscape import Landscape
 from planner.learning.optimism.menu import Menu
 from planner.learning.prepared import PreparedCones
 from planner.learning.protocol import Scratch
+from planner.learning.teams.planning import QUICK_WORK, PlannedTables, TeamPlanner, planned_tables
 from planner.policies.graph import Graphs, memoryless_graph
 from planner.policies.policy import Policy
-from planner.reductions.flatten import flat_entries
-from planner.reductions.views import process_of
-from planner.solving.engines import model_answer, process_answer
 
-# Arithmetic for one menu, per agent: about a millisecond's.
-_MENU_WORK = 1_000_000
-# Up to this size, searching the flattened team beats large tables.
-_FLAT_ENTRIES = 1024
 _BREADTH = 3
 _CONSTANT_PROBES = 4
-
-
-class _Tables(NamedTuple):
-    values: ValueTables
-    elimination: Elimination
 
 
 class TeamLandscape(Landscape):
@@ -81,14 +66,14 @@ class TeamLandscape(Landscape):
 
         return objective
 
+    @property
+    def planner(self) -> TeamPlanner:
+        if "planner" not in self._scratch:
+            self._scratch["planner"] = TeamPlanner(self.shape, self.memory)
+        return self._scratch["planner"]
+
     def plan(self, point: Floats) -> Graphs:
-        if self._tables(1):
-            menu = self.menu(point[None], len(self.chains))
-            return menu.graphs(menu.best()[1])
-        model = self.model([point[span] for span in self.spans])
-        if flat_entries(model) <= _FLAT_ENTRIES:
-            return exact_policy(lambda control: process_answer(process_of(model), self.memory, "search", control))
-        return exact_policy(lambda control: model_answer(model, self.memory, "search", control))
+        return self.planner.best(self.model([point[span] for span in self.spans]))
 
     def probes(self, rng: np.random.Generator) -> list[Graphs]:
         """The uniform policy, and constant ones, which between them give every agent every input."""
@@ -109,10 +94,11 @@ class TeamLandscape(Landscape):
         total = LocalSum(lazy.sizes, lazy.scopes, list(lazy.tables))
         return Menu(candidates, total, elimination, range(set_count), values.graphs, values.labels)
 
-    def _tables(self, candidates: int) -> _Tables | None:
+    def _tables(self, candidates: int) -> PlannedTables | None:
         """The tables for this many candidates an agent, or None if they would take too long."""
         if candidates not in self._scratch:
-            self._scratch[candidates] = _quick_tables(self.shape, self.memory, candidates)
+            budget = QUICK_WORK * len(self.shape.agents)
+            self._scratch[candidates] = planned_tables(self.shape, self.memory, candidates, budget)
         return self._scratch[candidates]
 
     def _uniform(self) -> Graphs:
@@ -128,16 +114,6 @@ class TeamLandscape(Landscape):
                 self._scratch[key] = memoryless_graph(np.full((self.shape.horizon, key[0]), key[2]), key[1])
             graphs.append(self._scratch[key])
         return tuple(graphs)
-
-
-def _quick_tables(shape: FactoredModel, memory: Memory, candidates: int) -> _Tables | None:
-    budget = _MENU_WORK * len(shape.agents)
-    try:
-        values = ValueTables(shape, memory, [candidates] * len(shape.agents))
-    except TooLargeError:
-        return None
-    elimination = plan_elimination(values.sizes, values.scopes) if values.multiplications <= budget else None
-    return _Tables(values, elimination) if elimination and values.multiplications + elimination.work <= budget else None
 
 
 def _colours(shape: FactoredModel) -> list[int]:

@@ -4,6 +4,7 @@ Given its own and its parents' actions, an agent's observations depend on its ow
 sets are estimated apart and tied only by the choice of policy. That choice is a local search.
 """
 
+import dataclasses
 from collections.abc import Sequence
 
 from estimation.episodes import Episodes
@@ -12,8 +13,10 @@ from instances.arrays import Floats
 from instances.errors import InputError
 from instances.models.factored import FactoredModel
 from planner.learning.optimism.learner import OptimisticLearner
-from planner.learning.protocol import Decision, Play, Task
+from planner.learning.protocol import Conclusion, Decision, Play, Task
 from planner.learning.teams.landscape import TeamLandscape
+
+_LOCAL_PLANNING = "Policies were planned by local search, as this team is too large to plan exactly in every round."
 
 
 class FactoredGlobal(OptimisticLearner):
@@ -36,6 +39,10 @@ class FactoredGlobal(OptimisticLearner):
 
     def model(self, parameters: Sequence[Floats]) -> FactoredModel:
         return self.landscape.model(parameters)
+
+    def conclude(self) -> Conclusion:
+        notes = () if self.landscape.planner.exact else (_LOCAL_PLANNING,)
+        return dataclasses.replace(super().conclude(), notes=notes)
 
     def gather(self, decision: Decision, play: Play) -> None:
         if self.task.settings.sampling == "hybrid":

@@ -143,6 +143,7 @@ def test_with_alpha_every_model_played_is_revealing(engine):
     learner, sets = taught(instances.load("trap", agents=2), 30, engine=engine, alpha=0.6)
     chosen = optimistic_selection(learner.task, learner.landscape, sets)
     assert learner.model(chosen.models).alpha >= 0.6
+    assert chosen.value > planner.solve(instances.load("trap", agents=2)).value + 0.3
     assert learner.conclude().model.alpha >= 0.6
 
 
@@ -161,6 +162,14 @@ def test_the_last_round_hands_out_its_programs():
     for problem in problems:
         problem.solve(cp.CLARABEL)
         assert problem.status == cp.OPTIMAL
+
+
+def test_a_team_too_large_to_plan_exactly_is_planned_locally_and_says_so():
+    model = instances.load("trap", agents=4, horizon=6)
+    learner, _ = taught(model, 3000, engine="search")
+    conclusion = learner.conclude()
+    assert "local search" in conclusion.notes[0]
+    assert planner.evaluate(model, planner.Policy.of(model, conclusion.graphs)) > planner.evaluate(model, "uniform") + 1
 
 
 def test_models_that_do_not_suit_are_refused():
