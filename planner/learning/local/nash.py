@@ -34,9 +34,12 @@ _FIRST_BATCH = 32
 _CACHED_BATCH = 8192
 # A batch is this share of the response's episodes so far.
 _GROWTH = 0.5
-# A response is worth comparing once its fitted gain is this share of its optimistic one.
-_STANDS_OUT, _AFFORDABLE = 0.25, 3.0
-_COMPARISON_GROWTH, _PATIENCE = 0.2, 1000
+# A response is worth comparing once its fitted gain is this share of its optimistic one,
+_STANDS_OUT = 0.25
+# or this many times the rewards' range over the root of its episodes.
+_AFFORDABLE = 3.0
+# A comparison looks at its interval whenever it has grown by this share, and pauses when it has doubled.
+_COMPARISON_GROWTH, _FIRST_PAUSE = 0.2, 2000
 # A round starts with batches of this share of the last round's episodes for one agent.
 _HEAD_START = 0.25
 
@@ -178,7 +181,7 @@ class NashAscent:
         """Race the proposals until the one that leads is accepted, or all are rejected."""
         present = self.responses.graphs
         policies = {m: replaced(present, m, each.graph) for m, each in self._proposals().items()}
-        pause = 2 * max(_PATIENCE, *(each.gain.count for each in self._proposals().values()))
+        pause = max(_FIRST_PAUSE, *(2 * each.gain.count for each in self._proposals().values()))
         while racing := self._proposals():
             leader = max(racing, key=lambda m: racing[m].gain.mean if racing[m].gain.count else math.inf)
             if racing[leader].accepted:
@@ -207,8 +210,7 @@ class NashAscent:
         self._waiting = self._open()
 
     def _parts(self, count: int) -> list[int]:
-        most = self._most
-        return [min(most, count - done) for done in range(0, count, most)]
+        return [min(self._most, count - done) for done in range(0, count, self._most)]
 
     def _play(self, play: Play, graphs: Graphs, count: int, agents: Sequence[int]) -> Episodes:
         episodes = self._counted(play)(graphs, count)

@@ -15,6 +15,7 @@ from estimation.chain import ChainShape
 from estimation.episodes import reward_tables
 from estimation.sequences import STAY
 from instances.arrays import Floats
+from instances.domains.tables import joint_rows
 from instances.errors import InputError
 from instances.models.base import Model, at_step
 from instances.models.decpomdp import DecPOMDP, StateSignals
@@ -44,7 +45,7 @@ def pairwise_models(model: Model, graphs: Graphs, central: int) -> list[LocalTab
     for partner in range(len(graphs)):
         group = group_of(central, partner)
         moves = [_folded(at_step(tables, h), chances[h], group) for h in steps]
-        emissions = [functools.reduce(_both_seen, (each.emissions[m] for m in group)) for each in signals]
+        emissions = [joint_rows([each.emissions[m] for m in group]) for each in signals]
         found.append(
             LocalTables(team.initial, np.array(moves), np.array(emissions), group_reward(team, group, partner))
         )
@@ -94,7 +95,3 @@ def _folded(table: Floats, chances: Sequence[Floats], group: Group) -> Floats:
         if m not in group:
             table = np.einsum("sa...,sa->s...", np.moveaxis(table, m + 1, 1), chances[m])
     return table.reshape(states, -1, states).swapaxes(0, 1)
-
-
-def _both_seen(first: Floats, second: Floats) -> Floats:
-    return (first[:, :, None] * second[:, None]).reshape(len(first), -1)

@@ -24,6 +24,10 @@ MAX_TEAM_PARAMETERS = 1_000_000
 _ADVICE = "memoryless-local fits one model of the whole team where agents act first; use a smaller model"
 
 
+def _require_small(parameters: int) -> None:
+    require_within("parameters of the team's model", parameters, MAX_TEAM_PARAMETERS, _ADVICE)
+
+
 class TeamChain:
     """The chain's state is `s * tags + tag`. Its emission blocks are `[step, a, 0]` for the joint observation,
     and `[step, a, 1 + o]` for the reward, with a single o unless the reward depends on it.
@@ -33,25 +37,25 @@ class TeamChain:
         self.shape, self._signals = shape, [each for each in shape.signals if isinstance(each, ActionSignals)]
         states, actions, seen = len(shape.states), shape.joint_actions, shape.joint_observations
         steps = shape.horizon if per_step or max(len(shape.transitions), len(shape.signals)) > 1 else 1
-        require_within(
-            "parameters of the team's model", steps * actions * states * (states + seen), MAX_TEAM_PARAMETERS, _ADVICE
-        )
+        _require_small(steps * actions * states * (states + seen))
         table = self._reward_table()
         self._after = table.shape[3:] != (1, 1)
         # tags[step, a, s, s'], and rewards[step, a, o, chain's state].
-        untagged = np.zeros((1, 1, 1, 1), dtype=np.int64), table[..., 0].transpose(0, 2, 3, 1)
+        untagged: tuple[Ints, Floats] = np.zeros((1, 1, 1, 1), dtype=np.int64), table[..., 0].transpose(0, 2, 3, 1)
         self._tags, rewards = self._tagged(table) if self._after else untagged
         self._rewards = np.broadcast_to(rewards, (steps, *rewards.shape[1:]))
         self._tag_count = int(self._tags.max()) + 1
         self._levels, levels = np.unique(self._rewards, return_inverse=True)
         # A block shows a reward as the rank among its own: symbols[step, a, o, level].
+        entries = math.prod(self._rewards.shape[:3]) * len(self._levels)
+        require_within("pairs of action and distinct reward", entries, MAX_TABLE_ENTRIES, _ADVICE)
         present = np.zeros((*self._rewards.shape[:3], len(self._levels)), dtype=np.bool_)
         np.put_along_axis(present, levels, True, axis=3)
         self._symbols = np.maximum(present.cumsum(axis=3) - 1, 0)
         self._shown = np.take_along_axis(self._symbols, levels, axis=3)
         width = max(seen, int(self._shown.max()) + 1)
         chain = ChainShape(rewards.shape[3], width, (steps, actions), (steps, actions, 1 + rewards.shape[2]))
-        require_within("parameters of the team's model", chain.size, 2 * MAX_TEAM_PARAMETERS, _ADVICE)
+        _require_small(chain.size)
         self.chain = dataclasses.replace(chain, zeros=self._zeros(chain))
 
     def steps(self, episodes: Episodes) -> Steps:

@@ -8,7 +8,8 @@ import instances
 import planner
 from instances import InputError
 from instances.environments.simulators import environment
-from planner.learning.local.factored import FactoredLocal
+from planner.learning.local.factored import FactoredLocal, FactoredResponses
+from planner.learning.local.nash import NashAscent
 from planner.learning.local.routine import learn_response
 from tests.support.shared import MODELS, needs_shared
 
@@ -49,6 +50,19 @@ def test_memory_is_used_where_it_pays():
     run = learned(model, functools.partial(FactoredLocal, start=start.policy), 10**7, memory="full", epsilon=0.03)
     assert run.goal_reached and not run.policy.memoryless
     assert run.policy_value > start.value + 0.03
+
+
+def test_a_gain_that_only_the_fit_believes_in_is_never_adopted():
+    model, other = (instances.load("chain", agents=2, seed=seed) for seed in (0, 5))
+    best = planner.solve(model)
+
+    class Misled(FactoredResponses):
+        def observe(self, episodes, agents):
+            super().observe(planner.simulate(other, "uniform", len(episodes), int(self.task.rng.integers(1e9))), agents)
+
+    run = learned(model, lambda task: NashAscent(Misled(task, best.policy.graphs, 0.025)), 10**6)
+    assert run.goal_reached and not run.covered and run.details["comparisons"] > 0
+    assert run.policy_value == pytest.approx(best.value)
 
 
 def test_an_equilibrium_is_left_as_it_is():
