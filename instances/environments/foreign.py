@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from instances.arrays import Floats, Ints
 from instances.environments.copies import Copies, Moment
 from instances.environments.parallel import require_pettingzoo
-from instances.environments.payment import Payment, agree, infer_payment
+from instances.environments.payment import Payment, infer_payment
 from instances.environments.protocol import Feedback
 from instances.errors import InputError, unknown_name
 from instances.limits import MAX_HORIZON, MAX_TABLE_ENTRIES, require_within
@@ -82,7 +82,7 @@ class ForeignEnvironment:
         elif not last:
             self._show(self._copies.step(actions))
         shares = self._payment.shares(paid)
-        if self._checked and not agree(self._payment.stated(self._step, seen), shares.sum(axis=1)):
+        if self._checked and not self._payment.agree(self._payment.stated(self._step, seen), shares.sum(axis=1)):
             raise InputError(
                 f"at step {self._step + 1} the environment paid a reward that its trial episodes never showed; "
                 "give each observation's reward with rewards=, or raise trial_episodes="

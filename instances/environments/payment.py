@@ -7,6 +7,7 @@ environment has, to show the final reward; the last also makes the reward part o
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -53,9 +54,12 @@ class Payment:
         """The team's reward for `seen[episode, agent]`."""
         return np.sum([table[step % len(table)][seen[:, m]] for m, table in enumerate(self.tables)], axis=0)
 
+    def agree(self, stated: Floats, paid: Floats) -> bool:
+        return bool(np.abs(stated - paid).max(initial=0.0) <= _TOLERANCE * self._scale)
 
-def agree(stated: Floats, paid: Floats) -> bool:
-    return bool(np.allclose(stated, paid, rtol=_TOLERANCE, atol=_TOLERANCE * np.abs(paid).max()))
+    @cached_property
+    def _scale(self) -> float:
+        return sum(float(np.abs(table).max()) for table in self.tables)
 
 
 def infer_payment(trials: Moment, absent: Ints, given: Sequence[Floats] | None) -> Payment:
@@ -71,7 +75,7 @@ def infer_payment(trials: Moment, absent: Ints, given: Sequence[Floats] | None) 
     for by_step in (False, True):
         for payment in plain:
             fitted = _with_tables(payment, _regressed(payment, trials, absent, by_step), trials)
-            if agree(*_totals(fitted, trials, absent)):
+            if fitted.agree(*_totals(fitted, trials, absent)):
                 return fitted
     return _observed_rewards(plain[1], trials)
 

@@ -3,6 +3,7 @@ import sys
 import numpy as np
 import pytest
 
+import instances
 import planner
 from estimation.episodes import stated_rewards
 from instances.environments.foreign import from_pettingzoo
@@ -65,6 +66,12 @@ def test_the_shape_pays_what_the_environment_pays(pays, leaving, steps, observat
     assert stated_rewards(env.shape, episodes.observations).sum() == pytest.approx(workshop.paid)
     assert episodes.returns.sum() == pytest.approx(workshop.paid)
     assert np.array_equal(episodes.observations, planner.simulate(env, "uniform", 50, seed=4).observations)
+
+
+def test_a_step_that_pays_nothing_agrees_with_rewards_found_by_regression():
+    env = to_pettingzoo(instances.load("chain", agents=2, horizon=3))
+    env = from_pettingzoo(env, horizon=3, states=2, graph={"agent1": ["agent0"]}, trial_episodes=50)
+    assert not planner.simulate(env, "uniform", 50).rewards.sum(axis=2).all()
 
 
 def test_noisy_rewards_need_their_means():
