@@ -9,6 +9,8 @@ from typing import Any, TypeVar, cast
 
 from numba import types
 from numba.core import cgutils
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import intrinsic, lower_getattr_generic, models, register_model
@@ -62,12 +64,36 @@ def by_reference(typing_context: Any, target: Any) -> Any:
     return Reference(target)(target), build
 
 
+class _LinkOnlyLibrary(JITCodeLibrary):
+    """Left to the `hot` entry point to optimise and assemble, which numba would do anew at each level of calls."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _LinkOnlyCompiler(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _LinkOnlyLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.flags.no_compile = True
+        # With no machine code to name it by, any unique key serves.
+        result = super().compile_extra(function)._replace(entry_point=object())
+        result.target_context.insert_user_function(result.entry_point, result.fndesc, [result.library])
+        return result
+
+
 class _Routine(CPUDispatcher):
+    def add_overload(self, result: Any) -> None:
+        self.overloads[tuple(result.signature.args)] = result
+
     def get_call_template(self, args: Any, kws: Any) -> Any:
         widened = (types.int64 if isinstance(kind, types.Integer) else types.unliteral(kind) for kind in args)
         return super().get_call_template(tuple(widened), kws)
 
 
 def routine(function: Function) -> Function:
-    """Like `inner`, with every integer argument passed as an int64."""
-    return cast(Function, _Routine(function, targetoptions=inner(function).targetoptions))
+    """Like `inner`, with every integer argument passed as an int64. It must not call itself."""
+    options = inner(function).targetoptions
+    return cast(Function, _Routine(function, targetoptions=options, pipeline_class=_LinkOnlyCompiler))

@@ -5,8 +5,7 @@ the type to one of that part's own children. Whatever was proved about the part 
 """
 
 import math
-
-import numpy as np
+from typing import Any
 
 from planner.search.calling import routine
 from planner.search.history.beliefs import fill_values
@@ -15,12 +14,14 @@ from planner.search.history.parts import link_parts
 from planner.search.history.store import (
     BRANCHING,
     DECIDED,
+    FRAMES,
     FRESH,
     LINKS,
     NODES,
     NONE,
     RELAXING,
     Store,
+    need,
     put,
     start_node,
     take,
@@ -49,19 +50,43 @@ def relax(store: Store, number: int) -> None:
 
 @routine
 def expand(store: Store, number: int) -> None:
+    """Give a node its children, after the parts that they rest on. Spare frames hold the nodes that wait."""
+    waiting, depth = store.frames[store.pools[FRAMES].used :], 0
+    waiting[0].node, waiting[0].cursor = number, 0
+    while depth >= 0:
+        need(store.pools[FRAMES], depth + 2)
+        part = _next_unexpanded(store, waiting[depth])
+        if part != NONE:
+            depth += 1
+            waiting[depth].node, waiting[depth].cursor = part, 0
+            continue
+        node = store.nodes[waiting[depth].node]
+        find_skipped(store, store.games[node.game], node.depth)
+        if store.games[node.game].cells == 1:
+            _expand_belief(store, waiting[depth].node)
+        else:
+            _expand_game(store, waiting[depth].node)
+        depth -= 1
+
+
+@routine
+def _next_unexpanded(store: Store, frame: Any) -> int:
+    node = store.nodes[frame.node]
+    if node.stage == FRESH:
+        relax(store, frame.node)
+    while node.links != NONE and frame.cursor < store.links[node.links].target:
+        frame.cursor += 1
+        link = store.links[node.links + frame.cursor]
+        if store.numbers[link.label] == node.depth and store.nodes[link.target].children == NONE:
+            return link.target
+    return NONE
+
+
+@routine
+def _expand_game(store: Store, number: int) -> None:
     node = store.nodes[number]
     game = store.games[node.game]
-    find_skipped(store, game, node.depth)
-    if game.cells == 1:
-        _expand_belief(store, number)
-        return
-    if node.stage == FRESH:
-        relax(store, number)
     first_link, end = node.links + 1, node.links + 1 + store.links[node.links].target
-    for place in range(first_link, end):
-        link = store.links[place]
-        if store.numbers[link.label] == node.depth and store.nodes[link.target].children == NONE:
-            expand(store, np.int64(link.target))
     actions = store.tables.action_counts[store.types[game.first_type + node.depth].agent]
     node.children = take(store.pools[NODES], actions)
     for action in range(actions):
