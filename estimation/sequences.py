@@ -11,7 +11,11 @@ from numba import njit
 from estimation.chain import ChainShape
 from instances.arrays import Floats, Ints
 from instances.errors import InputError
+from instances.limits import require_within
 
+MAX_PREFIX_STATES = 50_000_000
+# Insertion makes room for every step to be new, so it takes this many at a time.
+_BATCH_STEPS = 2**22
 # As a move: the state stays, so that one state can emit several times. As an emit: nothing is seen.
 STAY = BLANK = -1
 # The columns of `Sequences.nodes` and of `Sequences.weights`.
@@ -92,7 +96,12 @@ class Sequences:
             raise InputError("an input or observation lies outside the chain's sizes")
         episodes = self.episodes + len(seen)
         if not shape.concave:
-            return Sequences(shape, episodes, *_inserted(self.nodes, self.weights, moves, emits, seen), self.counts)
+            tree, batch = (self.nodes, self.weights), _BATCH_STEPS // max(seen.shape[1], 1) + 1
+            for part in (slice(first, first + batch) for first in range(0, len(seen), batch)):
+                tree = _inserted(*tree, moves[part], emits[part], seen[part])
+                size, advice = len(tree[0]) * shape.states, "use fewer or shorter episodes"
+                require_within("distinct prefixes of episodes times states", size, MAX_PREFIX_STATES, advice)
+            return Sequences(shape, episodes, *tree, self.counts)
         counts = self.counts.copy()
         _count(counts, moves, emits, seen, *self.layout[-3:])
         return Sequences(shape, episodes, self.nodes, self.weights, counts)

@@ -14,8 +14,8 @@ from planner.core.compiling import working_clock
 from planner.learning.checkpoint import Checkpoint, fingerprint
 from planner.learning.loop import State, Watcher, run_rounds
 from planner.learning.protocol import Decision, LearnerFactory, Task
-from planner.learning.referee import OPTIMUM_SECONDS, Referee
-from planner.learning.registry import ALGORITHMS, DEFAULT_EPISODES, algorithm_name
+from planner.learning.referee import Referee
+from planner.learning.registry import ALGORITHMS, DEFAULT_EPISODES, OPTIMUM_SECONDS, algorithm_name
 from planner.learning.run import Run
 from planner.learning.settings import Settings
 from planner.policies.policy import Policy
@@ -76,7 +76,8 @@ def _first_state(
     own, played = np.random.default_rng(settings.seed).spawn(2)
     task = Task(environment.shape, settings, own)
     learner = factory(task)
-    optimum = referee.optimum() if referee else None
+    known = ALGORITHMS.get(settings.algorithm)
+    optimum = referee.optimum(known.optimum_seconds if known else OPTIMUM_SECONDS) if referee else None
     return State(task, learner, played, optimum, seconds=working_clock() - started)
 
 
@@ -86,7 +87,7 @@ def _concluded(state: State, referee: Referee | None, resumed_at: int | None, la
     policy, notes = Policy.of(shape, conclusion.graphs), conclusion.notes
     policy.graphs_for(shape)
     if referee and state.optimum is None:
-        notes += (f"No regret is given: the true optimum was not proved within {OPTIMUM_SECONDS:g} s and its limits.",)
+        notes += ("No regret is given, as the true optimum was not proved in the time allowed for it.",)
     return Run(
         name=shape.name,
         settings=state.task.settings,

@@ -105,6 +105,8 @@ class _Player:
     def play(self, graphs: Graphs, count: int, stand_ins: StandIns | None = None) -> Episodes:
         record, optimum = self._round, self._state.optimum
         left = self._state.task.settings.episodes - record.episodes
+        if count < 0:
+            raise InputError(f"the learner asked to play {count} episodes")
         if left == 0:
             raise _OutOfEpisodesError
         count, behaviour = min(int(count), left), self._behaviour(graphs, stand_ins)

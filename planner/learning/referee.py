@@ -13,7 +13,7 @@ from planner.policies.graph import Graphs
 from planner.policies.policy import Policy
 from planner.solving.solve import solve
 
-OPTIMUM_SECONDS = 60.0
+_NASH_GAP_SECONDS = 60.0
 
 
 class Referee:
@@ -23,10 +23,10 @@ class Referee:
         self.truth, self._memory = truth, memory
         self._cones = PreparedCones(truth) if isinstance(truth, FactoredModel) else None
 
-    def optimum(self) -> float | None:
-        """The best value in the learner's own policy class."""
+    def optimum(self, seconds: float) -> float | None:
+        """The best value in the learner's own policy class, if it is proved in so many `seconds`."""
         try:
-            plan = solve(self.truth, self._memory, time_limit=OPTIMUM_SECONDS)
+            plan = solve(self.truth, self._memory, time_limit=seconds)
         except TooLargeError:
             return None
         if plan.status == "interrupted":
@@ -50,6 +50,6 @@ class Referee:
         from planner.equilibria.response import nash_gap
 
         try:
-            return float(nash_gap(self.truth, policy, self._memory, OPTIMUM_SECONDS))
+            return float(nash_gap(self.truth, policy, self._memory, _NASH_GAP_SECONDS))
         except TooLargeError:
             return None

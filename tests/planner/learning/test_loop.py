@@ -13,7 +13,6 @@ from planner.learning.hybrid import HybridEnvironment
 from planner.learning.pacing import GROWTH, pace
 from planner.learning.protocol import Conclusion, Decision
 from planner.learning.referee import Referee
-from planner.learning.storage import load_run, save_run
 from planner.simulation.play import play
 
 TRAP = instances.load("trap", seed=1)
@@ -142,15 +141,15 @@ def test_a_round_ends_when_a_rare_cell_has_grown():
 
 def test_a_run_survives_its_file(tmp_path):
     run = planner.learn(TRAP, episodes=50, engine="search", threshold="paper:0.5")
-    save_run(run, tmp_path / "run.json.gz")
-    read = load_run(tmp_path / "run.json.gz")
+    planner.save_run(run, tmp_path / "run.json.gz")
+    read = planner.load_run(tmp_path / "run.json.gz")
     assert (read.summary(), read.rounds, read.settings) == (run.summary(), run.rounds, run.settings)
     assert planner.evaluate(TRAP, read.policy) == pytest.approx(run.policy_value)
     assert planner.solve(read.model).value == pytest.approx(planner.evaluate(run.model, run.policy))
 
 
 def test_the_stored_sample_still_reads():
-    run = load_run(Path(__file__).parents[2] / "samples" / "run.json")
+    run = planner.load_run(Path(__file__).parents[2] / "samples" / "run.json")
     model = instances.load("trap", agents=2)
     assert (run.episodes, run.settings.algorithm) == (10, "factored-global")
     assert run.policy_value == pytest.approx(planner.evaluate(model, run.policy))
