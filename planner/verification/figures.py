@@ -23,7 +23,10 @@ _LOOKS: dict[Style, list[dict[str, Any]]] = {
 
 
 def save_plot(plot: Plot, title: str, path: FilePath) -> None:
-    with saved_figure(path, 4.8, 4.0) as figure:
+    import matplotlib
+
+    # Publishers refuse the Type 3 fonts that a PDF would otherwise get.
+    with matplotlib.rc_context({"pdf.fonttype": 42}), saved_figure(path, 4.8, 4.0) as figure:
         draw_plot(figure.subplots(), plot, title)
 
 

@@ -11,7 +11,10 @@ from instances.files import FilePath
 from instances.formats.documents import to_document
 from instances.loading import load
 from instances.models.base import Model
+from instances.models.factored import FactoredModel
+from instances.models.knapsack import KnapsackModel
 from planner.core.answer import Memory, policy_class
+from planner.learning.learn import learn
 from planner.learning.protocol import LearnerFactory
 from planner.solving.solve import solve
 from planner.sweeps.jobs import Job, Outcome, digest
@@ -68,12 +71,12 @@ QUICK = Effort(
     sizes=3,
 )
 THOROUGH = Effort(
-    curve_runs=24,
-    growth_runs=16,
+    curve_runs=32,
+    growth_runs=40,
     coverage_runs=400,
-    hard_runs=6,
+    hard_runs=8,
     local_runs=120,
-    ascent_runs=32,
+    ascent_runs=60,
     episodes=300_000,
     growth_episodes=30_000,
     sizes=4,
@@ -102,13 +105,14 @@ class Study:
     model: Model | None = None
     effort: Effort = QUICK
     seed: int = 0
-    memory: Memory = "full"
+    given_memory: Memory | None = None
     delta: float = 0.05
     epsilon: float = 0.05
     learners: Mapping[str, str | LearnerFactory] = field(default_factory=dict)
     bounds: Mapping[str, Bound] = field(default_factory=dict)
     calls: dict[str, Call] = field(default_factory=dict)
-    _solvable: dict[Memory, bool] = field(default_factory=dict)
+    memory_lowered: bool = False
+    _refusals: dict[Memory, str | None] = field(default_factory=dict)
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Call:
         text = json.dumps([function.__name__, arguments], default=self._identity)
@@ -154,7 +158,7 @@ class Study:
     def ladder(self, rungs: Sequence[int]) -> Sequence[int]:
         return rungs[: self.effort.sizes]
 
-    def require(self, *assumptions: Callable[[Model], None]) -> None:
+    def require(self, *assumptions: Callable[[Model], object]) -> None:
         """Of the user's model; the built-in instances are chosen to meet them."""
         if self.model is not None:
             for assumption in assumptions:
@@ -164,17 +168,26 @@ class Study:
         if self.model is not None:
             raise UnfitError(f"{reason}, not one model")
 
+    @cached_property
+    def memory(self) -> Memory:
+        """The learners' policy class: unless given, the paper's, or memoryless where that is out of reach."""
+        if self.given_memory is not None:
+            return self.given_memory
+        self.memory_lowered = self._refusal("full") is not None
+        return 0 if self.memory_lowered else "full"
+
     def require_solvable(self, memory: Memory) -> None:
-        if self.model is not None and memory not in self._solvable:
-            status = solve(self.model, memory, time_limit=_SOLVE_SECONDS).status
-            if status == "interrupted":
-                raise KeyboardInterrupt
-            self._solvable[memory] = status == "optimal"
-        if not self._solvable.get(memory, True):
-            raise TooLargeError(
-                f"no optimum among {policy_class(memory)} was proved in {_SOLVE_SECONDS:g} s; "
-                "lower --memory or --horizon"
-            )
+        if refusal := self._refusal(memory):
+            raise TooLargeError(refusal)
+
+    def _refusal(self, memory: Memory) -> str | None:
+        if self.model is not None and memory not in self._refusals:
+            self._refusals[memory] = None
+            try:
+                _rehearse(self.model, memory)
+            except TooLargeError as error:
+                self._refusals[memory] = str(error)
+        return self._refusals.get(memory)
 
     def _identity(self, argument: Any) -> str:
         """Of what JSON cannot hold: the user's model, a learner of theirs, or a function of this package."""
@@ -186,6 +199,20 @@ class Study:
     def _model_digest(self) -> str:
         assert self.model is not None
         return digest(json.dumps(to_document(self.model)))
+
+
+def _rehearse(model: Model, memory: Memory) -> None:
+    """Solve once and learn from one episode, so that what is too large is refused once and not in every run."""
+    status = solve(model, memory, time_limit=_SOLVE_SECONDS).status
+    if status == "interrupted":
+        raise KeyboardInterrupt
+    if status != "optimal":
+        raise TooLargeError(
+            f"no optimum among {policy_class(memory)} was proved in {_SOLVE_SECONDS:g} s; lower --memory or --horizon"
+        )
+    if isinstance(model, FactoredModel | KnapsackModel):
+        algorithm = "factored-global" if isinstance(model, FactoredModel) else "knapsack-mle"
+        learn(model, algorithm, 1, memory=memory, engine="search")
 
 
 def model_of(source: Source) -> Model:

@@ -12,7 +12,7 @@ from instances.errors import InputError, TooLargeError
 from instances.files import FilePath, require_writable
 from instances.limits import require_within
 from instances.models.base import Model
-from planner.core.answer import Memory
+from planner.core.answer import Memory, checked_memory
 from planner.learning.settings import Settings
 from planner.sweeps.jobs import digest
 from planner.sweeps.runner import check_workers
@@ -20,7 +20,7 @@ from planner.verification.catalogue import CHECKS, GROUP_OF, Check, known_name
 from planner.verification.findings import Claim, Finding
 from planner.verification.own import OwnBounds, OwnLearners, own_choices, own_regret_check
 from planner.verification.report import REPORT_NAME, Verification, prepared_folder
-from planner.verification.study import QUICK, THOROUGH, Effort, FailedRunError, Pending, Study, UnfitError
+from planner.verification.study import OWN_CLAIM, QUICK, THOROUGH, Effort, FailedRunError, Pending, Study, UnfitError
 
 MAX_RUNS, LEAST_EPISODES = 10_000, 100
 
@@ -35,7 +35,7 @@ def verify(
     runs: int | None = None,
     episodes: int | None = None,
     seed: int = 0,
-    memory: Memory = "full",
+    memory: Memory | None = None,
     delta: float = 0.05,
     epsilon: float = 0.05,
     folder: FilePath | None = None,
@@ -52,24 +52,24 @@ def verify(
     started = time.perf_counter()
     if model is not None and not isinstance(model, Model):
         raise InputError("verify takes a model or nothing; instances.load makes one from a name or a file")
-    checked = Settings(algorithm="", episodes=1, seed=seed, memory=memory, delta=delta, epsilon=epsilon)
-    settings = {name: getattr(checked, name) for name in ("seed", "memory", "delta", "epsilon")}
+    checked = Settings(algorithm="", episodes=1, seed=seed, delta=delta, epsilon=epsilon)
+    settings = {name: getattr(checked, name) for name in ("seed", "delta", "epsilon")}
     learners, bounds = own_choices(learner, bound)
     effort = _effort(THOROUGH if thorough else QUICK, runs, episodes)
-    study = Study(model=model, effort=effort, learners=learners, bounds=bounds, **settings)
-    subject = f"{model.name}, horizon {model.horizon}" if model else "The paper's claims on built-in instances"
-    own = own_regret_check(study)
-    names = [claims] if isinstance(claims, str) else claims
-    checks = _named(names) if names else [] if own else list(CHECKS.values())
+    given = None if memory is None else checked_memory(memory)
+    study = Study(model=model, effort=effort, learners=learners, bounds=bounds, given_memory=given, **settings)
     check_workers(workers, scheduler)
+    plans = {check: _planned(check, study) for check in _checks(study, claims)}
+    subject = _subject(study)
+    usual: Memory = 0 if study.memory_lowered else "full"
+    settings |= {"memory": usual if given is None else given, "effort": "thorough" if thorough else "quick"}
     if folder is not None:
         require_writable(prepared_folder(folder) / REPORT_NAME)
-    plans = {check: _planned(check, study) for check in [*filter(None, [own]), *checks]}
     with _finished_runs(study, folder) as kept:
         outcomes = study.run(kept, workers, scheduler, progress)
         result = Verification(
             subject=subject,
-            settings={"effort": "thorough" if thorough else "quick", **settings},
+            settings=settings,
             claims=tuple(_judged(check, plan) for check, plan in plans.items()),
             runs=len(outcomes),
             resumed=sum(each.resumed for each in outcomes),
@@ -82,9 +82,21 @@ def verify(
     return result
 
 
-def _named(names: Iterable[str]) -> list[Check]:
-    chosen = {known_name("claim", name, CHECKS) for name in names}
-    return [check for name, check in CHECKS.items() if name in chosen]
+def _checks(study: Study, claims: str | Iterable[str] | None) -> list[Check]:
+    own = own_regret_check(study)
+    names = [claims] if isinstance(claims, str) else claims or ([] if own else CHECKS)
+    chosen = {known_name("claim", name, CHECKS) for name in names if not (own and name == own.name)}
+    return [*filter(None, [own]), *(check for name, check in CHECKS.items() if name in chosen)]
+
+
+def _subject(study: Study) -> str:
+    model = study.model
+    parts = [f"{model.name}, horizon {model.horizon}" if model else "The paper's claims on built-in instances"]
+    if replaced := [name for name in (*study.learners, *study.bounds) if name != OWN_CLAIM]:
+        parts.append(f"with your own {', '.join(replaced)}")
+    if study.memory_lowered:
+        parts.append("the learners are memoryless, as whole histories are out of reach")
+    return "; ".join(parts)
 
 
 def _effort(effort: Effort, runs: int | None, episodes: int | None) -> Effort:

@@ -22,13 +22,11 @@ from planner.cli.commands.sweep import scheduler_option, workers_option
 @click.option("--claim", "claims", multiple=True, metavar="NAME", help="Check only this claim; may be repeated.")
 @click.option("--runs", type=int, metavar="N", help="Runs behind every measurement.  [default: by claim]")
 @click.option("--episodes", type=int, metavar="T", help="Length of the regret runs.  [default: 100000]")
-@click.option(
-    "--memory", type=options.MemoryType(), default="full", show_default=True, help="The learners' policy class."
-)
+@click.option("--memory", type=options.MemoryType(), help="The learners' class.  [default: full, or 0 if too large]")
 @click.option("--delta", type=float, default=0.05, show_default=True, help="Chance that a claim may fail in a run.")
 @click.option("--epsilon", type=float, default=0.05, show_default=True, help="The local learners' Nash gap.")
 @options.seed_option
-@click.option("--folder", metavar="DIR", help="Gets the report and figures.  [default: decplan-verify[-MODEL]]")
+@click.option("--folder", metavar="DIR", help="Gets the report and figures.  [default: decplan-verify-...]")
 @workers_option
 @scheduler_option
 @options.json_option
@@ -47,7 +45,7 @@ def command(
     if source is None and (horizon, discount) != (None, None):
         raise click.UsageError("--horizon and --discount need a MODEL")
     model = None if source is None else instances.load(source, horizon=horizon, discount=discount)
-    folder = folder or _usual_folder(source)
+    folder = folder or _usual_folder([Path(source or "").name, "thorough" * settings["thorough"], *settings["claims"]])
     result = planner.verify(model, folder=folder, progress=True, **settings)
     from planner.verification.report import REPORT_NAME
 
@@ -55,6 +53,6 @@ def command(
     options.emit(as_json, {**result.summary(), "report": report}, lambda: f"{result}\nThe report is {report}")
 
 
-def _usual_folder(source: str | None) -> str:
-    words = re.findall(r"\w+", Path(source).name) if source else []
-    return "-".join(["decplan-verify", *words])[:60]
+def _usual_folder(choices: list[str]) -> str:
+    """Named for what is checked, so that a quick look does not replace a long run's report."""
+    return "-".join(["decplan-verify", *re.findall(r"\w+", " ".join(choices))])[:80]

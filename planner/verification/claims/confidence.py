@@ -50,7 +50,7 @@ def optimism(study: Study) -> Iterator[Pending]:
 
 
 def _pool(study: Study, theorems: Sequence[Theorem]) -> list[Runs]:
-    """The runs that the regret claims make anyway. One model has too few of them, so it gets short ones as well."""
+    """The runs that the regret claims make anyway. One model has too few, so its first learner gets short ones too."""
     pool, unfit = [], []
     for theorem in theorems:
         try:
@@ -60,7 +60,7 @@ def _pool(study: Study, theorems: Sequence[Theorem]) -> list[Runs]:
             continue
         if study.model is None:
             pool += [runs for ladder in theorem.ladders for runs in theorem.ladder_runs(study, ladder)]
-        elif theorem is FACTORED or not isinstance(study.model, FactoredModel):
+        elif len(pool) == 1:
             short = min(_SHORT_RUN, max(study.effort.episodes // 2, 1))
             pool.append(theorem.runs(study, [study.model] * study.effort.coverage_runs, short))
     if not pool:

@@ -77,7 +77,7 @@ class LocalTheorem:
         def finding() -> Finding:
             counts = [each.rounds for each in runs.endings]
             detail = f"The bound is {bound.label}. {_unfinished(runs.endings)}"
-            if math.log(max(limit, 1)) > _log_policies(model_of(runs.first), self.memoryless):
+            if math.log(max(limit, 1)) > _log_policies(model_of(runs.first), self.memoryless or study.memory == 0):
                 return Finding("vacuous", f"{limit:g} rounds exceed the number of joint policies", detail)
             kept = sum(each.rounds <= limit and each.stopped for each in runs.endings)
             decided = kept + sum(count > limit for count in counts)
@@ -103,8 +103,8 @@ class LocalTheorem:
         return [self.runs(study, each, study.effort.ascent_runs, _COARSER * study.epsilon) for each in families]
 
     def runs(self, study: Study, family: str, count: int, epsilon: float) -> Ascents:
-        memory = 0 if self.memoryless else study.memory
         study.require(*self.needs, assumptions.revealing)
+        memory = 0 if self.memoryless else study.memory
         study.require_solvable(memory)
         sources, budget, calls = study.sources(family, count), study.effort.local_budget, []
         for number, source in enumerate(sources):

@@ -14,7 +14,7 @@ import numpy as np
 
 from instances.arrays import Floats
 from planner.verification import rules
-from planner.verification.bounds import Sizes
+from planner.verification.bounds import Bound, Sizes
 from planner.verification.findings import Finding, Series
 from planner.verification.growth import DEGREE, JOINT_ACTIONS, TIME, Axis, Growth
 from planner.verification.runs import Runs, run_settings, team_trace
@@ -53,21 +53,25 @@ def _family(study: Study, claim: str, algorithm: str, axis: Axis, named: Callabl
     by_time = [_cell(study, algorithm, named, _USUAL_AGENTS, episodes) for episodes in study.ladder(_EPISODES)]
     by_arms = [_cell(study, algorithm, named, agents, _USUAL_EPISODES) for agents in study.ladder(_AGENTS)]
 
+    bound = study.bound(claim)
+    bound(by_time[0].sizes)  # A faulty formula is refused before the runs.
+    floor = bound if bound.explicit else Bound(lambda s: regret_floor(s.A**s.n, s.T), label="the proved floor")
+
     def growth(along: Axis, cells: Sequence[_Cell]) -> Finding:
         samples = np.transpose([cell.regrets for cell in cells])
         found = Growth("mean regret", study.learner_label(algorithm), along, [cell.sizes for cell in cells], samples)
-        floors = [regret_floor(cell.arms, cell.sizes.T) for cell in cells]
+        floors = [floor(cell.sizes) for cell in cells]
         random = [cell.replicates[0].random_loss * cell.sizes.T for cell in cells]
         extra = [
             Series.line("uniformly random", "limit", found.positions, random),
-            Series.line("proved floor", "baseline", found.positions, floors),
+            Series.line(floor.label, "baseline", found.positions, floors),
         ]
         note = "" if along is TIME else "With few arms K, the factor 1 - 1/K raises it."
-        return found.against(study.bound(claim), lower=True, note=note, extra=extra)
+        return found.against(bound, lower=True, note=note, extra=extra)
 
     yield lambda: growth(TIME, by_time)
     yield lambda: growth(axis, by_arms)
-    yield lambda: _floor_finding([*by_time, *(cell for cell in by_arms if cell.arms != by_time[0].arms)])
+    yield lambda: _floor_finding(floor, [*by_time, *(cell for cell in by_arms if cell.arms != by_time[0].arms)])
 
 
 def _cell(study: Study, algorithm: str, named: Callable[[int], str], agents: int, episodes: int) -> _Cell:
@@ -97,13 +101,13 @@ def regret_floor(arms: int, episodes: float) -> float:
     return gap * episodes * (1 - 1 / arms - math.sqrt(divergence / 2))
 
 
-def _floor_finding(cells: Sequence[_Cell]) -> Finding:
-    ratios = [cell.regrets / regret_floor(cell.arms, cell.sizes.T) for cell in cells]
+def _floor_finding(floor: Bound, cells: Sequence[_Cell]) -> Finding:
+    ratios = [cell.regrets / max(floor(cell.sizes), rules.TOLERANCE) for cell in cells]
     found = min(map(rules.mean, ratios))
     constant = min(cell.regrets.mean() / math.sqrt(cell.arms * cell.sizes.T) for cell in cells)
     detail = (
-        f"The least over {len(cells)} sizes and lengths of mean regret over the floor that Pinsker's inequality "
-        f"proves. With K arms, mean regret is at least {constant:.3f} sqrt(K T) in all of them."
+        f"The least over {len(cells)} sizes and lengths of mean regret over {floor.label}. "
+        f"With K arms, mean regret is at least {constant:.3f} sqrt(K T) in all of them."
     )
     numbers = {**found.numbers("ratio"), "constant": float(constant)}
-    return Finding(found.at_least(1.0), f"{found.text()} times the proved floor", detail, numbers)
+    return Finding(found.at_least(1.0), f"{found.text()} times {floor.label}", detail, numbers)

@@ -62,10 +62,10 @@ class Theorem:
         return [self.runs(study, study.sources(each, effort.growth_runs), effort.growth_episodes) for each in families]
 
     def runs(self, study: Study, sources: Sequence[Source], episodes: int) -> Runs:
-        memory = 0 if self.memoryless else study.memory
         study.require(*self.needs)
         if study.bound(self.claim) in PAPER_BOUNDS.values():
             study.require(assumptions.revealing)
+        memory = 0 if self.memoryless else study.memory
         study.require_solvable(memory)
         if self.responds:
             return response_runs(study, self.algorithm, sources, episodes, memory)

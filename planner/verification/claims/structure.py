@@ -18,8 +18,10 @@ from planner.learning.local.pairwise import pairwise_values
 from planner.learning.teams.flat import joint_tables
 from planner.policies.graph import stochastic_graph
 from planner.policies.policy import Policy
+from planner.reductions.views import process_of
 from planner.verification import assumptions, rules
 from planner.verification.findings import Finding
+from planner.verification.histories import steps_that_fit
 from planner.verification.identities import Mismatch, decomposition_mismatch, operator_mismatch, reduction_mismatch
 from planner.verification.study import Call, Pending, Source, Study, model_of
 
@@ -81,7 +83,7 @@ def _pair_emission(own: Floats, other: Floats) -> Floats:
 
 
 def value_decomposition(study: Study) -> Iterator[Pending]:
-    sources = _sources(study, _FACTORED, assumptions.factored)
+    sources = _sources(study, _FACTORED, assumptions.factored, _listable)
     calls = [study.submit(_decomposition, source, study.seed) for source in sources]
     yield lambda: mismatch_finding(study, calls, "joint histories", "Agents follow random policies with full memory.")
 
@@ -94,6 +96,7 @@ def _decomposition(source: Source, seed: int) -> Mismatch:
 
 def observable_operators(study: Study) -> Iterator[Pending]:
     sources = _sources(study, (*_FACTORED, *_SHARED, *_KNAPSACKS), assumptions.state_emissions, assumptions.revealing)
+    study.require(_chains)
     calls = [study.submit(_operators, source) for source in sources]
     note = "The operators' product is set against the forward filter over hidden states."
     yield lambda: mismatch_finding(study, calls, "trajectories", note)
@@ -130,6 +133,7 @@ def _share_error(source: Source, seed: int) -> float:
 
 
 def reduction_check(study: Study, sources: Sequence[Source], others_memory: int) -> Pending:
+    study.require(_listable)
     calls = [study.submit(_reduction, source, others_memory, study.seed) for source in sources]
     note = "The error is the total variation between the true law and the small POMDP's, with each agent central."
     return lambda: mismatch_finding(study, calls, "trajectories of agents and pairs", note)
@@ -149,6 +153,10 @@ def mismatch_finding(study: Study, calls: Sequence[Call], cases: str, note: str)
     elif study.model is not None and found[0].steps < study.model.horizon:
         scope += f" of the first {found[0].steps} steps, as longer ones are too many to list"
     return rules.identity(max(each.error for each in found), f"{scope}. {note}")
+
+
+def _listable(model: Model) -> None:
+    steps_that_fit(process_of(model))
 
 
 def _sources(study: Study, families: Sequence[str], *needs: Callable[[Model], None]) -> list[Source]:

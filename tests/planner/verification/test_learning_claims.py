@@ -10,7 +10,6 @@ import pytest
 import instances
 import planner
 from instances.errors import InputError
-from planner.verification.bounds import Bound
 from planner.verification.claims import balls, confidence, lower_bounds, slips
 from planner.verification.claims.regret import THEOREMS
 from planner.verification.study import QUICK, Study
@@ -64,9 +63,9 @@ def test_ones_own_bound_is_judged_like_the_papers():
     assert verdict(lambda s: s.n * math.sqrt(s.T * math.log(s.T))) == "violated"
     assert verdict(lambda s: 1e-6 * s.T) == "holds"
     assert verdict(lambda s: 1e-6 * s.T, runs=3) == "inconclusive"
-    assert verdict(Bound(lambda s: 1e-6 * s.T, explicit=True)) == "violated"
-    assert verdict(Bound(lambda s: s.T / 2, explicit=True), runs=59) == "holds"
-    assert verdict(Bound(lambda s: 1000 * math.sqrt(s.T), explicit=True)) == "vacuous"
+    assert verdict(planner.Bound(lambda s: 1e-6 * s.T, explicit=True)) == "violated"
+    assert verdict(planner.Bound(lambda s: s.T / 2, explicit=True), runs=59) == "holds"
+    assert verdict(planner.Bound(lambda s: 1000 * math.sqrt(s.T), explicit=True)) == "vacuous"
 
 
 def test_ones_own_learner_and_bound_need_none_of_the_papers_assumptions():
@@ -93,6 +92,14 @@ def test_ones_own_learner_and_bound_need_none_of_the_papers_assumptions():
 def test_bad_input_is_refused_before_any_run(options, cause):
     with pytest.raises(InputError, match=cause):
         verify(PAIR, **options)
+
+
+def test_a_model_too_large_for_whole_histories_is_learned_memoryless_unless_they_were_asked_for():
+    options = {"claims": "knapsack-mle-regret", "learner": {"knapsack-mle": Stubborn}, "episodes": 100}
+    model = instances.load("inspection", battery=7)
+    lowered, asked = verify(model, **options), verify(model, **options, memory="full")
+    assert lowered.settings["memory"] == 0 and "memoryless" in lowered.subject and lowered.runs == 4
+    assert asked.claims[0].verdict == "inconclusive" and asked.runs == 0
 
 
 def test_a_run_that_fails_leaves_its_claim_open_and_the_others_alone():
@@ -136,8 +143,10 @@ def test_only_a_cheat_beats_the_lower_bounds(algorithm, claim):
 
 def test_an_honest_learner_refutes_a_lower_bound_that_is_too_steep():
     algorithm, claim = "factored-global", "factored-lower-bound"
-    honest = verify(claims=claim, learner={algorithm: Stubborn}, bound={claim: lambda s: s.T})[claim]
-    assert [finding.verdict for finding in honest.findings] == ["violated", "holds", "holds"]
+    honest = verify(claims=claim, learner={algorithm: Stubborn}, bound={claim: planner.Bound(lambda s: s.T, True)})[
+        claim
+    ]
+    assert [finding.verdict for finding in honest.findings] == ["violated", "holds", "violated"]
     # Random play on 4 arms misses the best one 3 times in 4.
     assert honest.findings[0].plot.series[0].y[0] == pytest.approx(50 * lower_bounds.hard_gap(4, 50) * 3 / 4)
 
@@ -192,7 +201,7 @@ def test_the_slips_vanish_where_their_cause_does():
 
 
 def test_one_replayed_trajectory_loses_what_fresh_draws_do_not():
-    study = Study(effort=dataclasses.replace(QUICK, curve_runs=4), epsilon=0.01, memory=0)
+    study = Study(effort=dataclasses.replace(QUICK, curve_runs=4), epsilon=0.01, given_memory=0)
     replayed, fresh = (slips.replay_check(study, replay) for replay in (True, False))
     study.run()
     assert replayed().verdict == "violated" and fresh().numbers["successes"] == 4
