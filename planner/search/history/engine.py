@@ -6,12 +6,13 @@ the same way. The bottleneck is the number of classes, which can double with eve
 """
 
 import math
+from functools import cached_property
 
 from planner.core.answer import Answer
 from planner.core.control import Control
 from planner.core.process import Process
 from planner.policies.graph import Graphs
-from planner.search.history.fallback import Fallback
+from planner.search.history.fallback import Found, fallback_policy
 from planner.search.history.frames import AIM, DIVE, SWEEP
 from planner.search.history.policy import listed_graphs
 from planner.search.history.start import new_store
@@ -21,7 +22,7 @@ from planner.search.history.tasks import LIST, run_task
 # Budgets are in ticks of the search's own clock, of which a second has a few million.
 _FIRST_BUDGET, _LARGEST_BUDGET = 2e4, 1e6
 _DIVE_SHARE, _LOOK_AHEAD = 0.05, 50.0
-_FALLBACK_CLOCK = 2e6
+_FALLBACK_CLOCK = 1e6
 # From this horizon on, the first bounds are too loose unless they are swept.
 _LONG_HORIZON = 12
 _CORNER_BUDGET, _FIRST_SWEEP_BUDGET = 2e3, 4e6
@@ -42,7 +43,6 @@ class HistorySearch:
     def __init__(self, process: Process, control: Control) -> None:
         self._process, self._control = process, control
         self.store = new_store(process, control.signals)
-        self._fallback = Fallback(process, control)
         self._max_bytes = int(_STORE_SHARE * control.memory_bytes)
         self._clock, self._drop = 0.0, self.store.first_drop
         self._next_sweep = 0.0 if process.horizon >= _LONG_HORIZON else math.inf
@@ -60,6 +60,10 @@ class HistorySearch:
     def solved(self) -> bool:
         return self.upper_bound <= self.value
 
+    @cached_property
+    def _fallback(self) -> Found:
+        return fallback_policy(self._process)
+
     def advance(self) -> None:
         if self._clock >= self._next_sweep:
             corners = int(self.store.tables.steps["states"].sum())
@@ -73,7 +77,7 @@ class HistorySearch:
             self._run(DIVE, _LOOK_AHEAD, _DIVE_SHARE * budget)
         self._control.report(self.value, self.upper_bound)
         if self.value == -math.inf and self._clock > _FALLBACK_CLOCK:
-            self._fallback.advance()
+            self._control.report(self._fallback.value)
 
     def _run(self, task: int, target: float, budget: float) -> None:
         while not self._control.stopped:
@@ -88,9 +92,10 @@ class HistorySearch:
 
     def answer(self) -> Answer:
         self._control.report(self.value, self.upper_bound)
-        if self.solved or self.value > self._fallback.best().value:
+        if self.solved or self.value > self._fallback.value:
             return Answer(self._graphs(), self.upper_bound, "search")
-        return Answer(self._fallback.best().graphs, self.upper_bound, "search")
+        self._control.report(self._fallback.value)
+        return Answer(self._fallback.graphs, self.upper_bound, "search")
 
     def _graphs(self) -> Graphs:
         while True:

@@ -1,12 +1,16 @@
-"""A heuristic policy for when the search stops before it has one: the best found with a short window."""
+"""A heuristic policy for a search that stops early: the best that a quick look at short windows finds."""
 
+import contextlib
 import math
 from typing import NamedTuple
 
+import numpy as np
+
+from instances.errors import TooLargeError
 from planner.core.control import Control
 from planner.core.process import Process
 from planner.evaluation.forward import process_value
-from planner.policies.graph import Graphs
+from planner.policies.graph import Graphs, memoryless_graph
 from planner.reductions.windows import windowed
 
 _LONGEST_WINDOW = 3
@@ -20,37 +24,37 @@ class Found(NamedTuple):
     graphs: Graphs
 
 
-class Fallback:
-    def __init__(self, process: Process, control: Control) -> None:
-        self._process, self._control = process, control
-        self._found, self._window = Found(-math.inf, ()), 0
+def fallback_policy(process: Process) -> Found:
+    policies = [_first_actions(process)]
+    with contextlib.suppress(TooLargeError):
+        for window in range(_longest_quick_window(process) + 1):
+            policies.append(_window_policy(process, window))
+    return max((Found(process_value(process, graphs), graphs) for graphs in policies), key=lambda found: found.value)
 
-    def best(self) -> Found:
-        if not self._found.graphs:
-            self.advance()
-        return self._found
 
-    def advance(self) -> None:
-        """Try the next window, if it is small enough to be quick."""
-        from planner.search.memoryless.engine import MemorylessSearch
+def _first_actions(process: Process) -> Graphs:
+    return tuple(
+        memoryless_graph([np.zeros(step.observation_counts[agent], dtype=int) for step in process.steps], actions)
+        for agent, actions in enumerate(process.action_counts)
+    )
 
-        if self._window and not self._affordable():
-            return
-        reduction, private = windowed(self._process, self._window), Control(memory_limit=_MEMORY_GB)
-        search = MemorylessSearch(reduction.process, private)
-        for _ in range(_SLICES):
-            if self._control.stopped or search.advance():
-                break
-        graphs = reduction.invert(search.answer().graphs)
-        value = process_value(self._process, graphs)
-        if value > self._found.value:
-            self._found = Found(value, graphs)
-            self._control.report(value)
-        self._window += 1
 
-    def _affordable(self) -> bool:
-        """Each remembered step multiplies the tables by at most the team's observations and actions."""
-        steps, actions = self._process.steps, math.prod(self._process.action_counts)
-        signals = max(math.prod(step.observation_counts) for step in steps)
-        entries = sum(step.kernel.nnz for step in steps) * (signals * actions) ** self._window // actions
-        return self._window <= min(_LONGEST_WINDOW, len(steps) - 2) and entries <= _MAX_ENTRIES
+def _longest_quick_window(process: Process) -> int:
+    """Each remembered step multiplies the tables by at most the team's observations and actions."""
+    growth = math.prod(process.action_counts) * max(math.prod(step.observation_counts) for step in process.steps)
+    entries, window = sum(step.kernel.nnz for step in process.steps), 0
+    while window < min(_LONGEST_WINDOW, process.horizon - 2) and entries * growth ** (window + 1) <= _MAX_ENTRIES:
+        window += 1
+    return window
+
+
+def _window_policy(process: Process, window: int) -> Graphs:
+    from planner.search.memoryless.engine import MemorylessSearch
+
+    reduction = windowed(process, window)
+    search = MemorylessSearch(reduction.process, Control(memory_limit=_MEMORY_GB))
+    # Its first local search is all that a large process has time for.
+    for _ in range(_SLICES if window else 0):
+        if search.advance():
+            break
+    return reduction.invert(search.answer().graphs)

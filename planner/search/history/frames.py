@@ -19,6 +19,7 @@ def ask(store: Store, task: int, node: int, target: float, budget: float) -> Non
     depth = store.pools[FRAMES].used
     frame = store.frames[depth]
     frame.task, frame.node, frame.target, frame.cursor, frame.rounds = task, node, target, 0, 0
+    frame.excess = 0.0
     frame.deadline = min(clock(store) + budget, store.frames[depth - 1].deadline if depth else math.inf)
     store.pools[FRAMES].used = depth + 1
 

@@ -20,6 +20,8 @@ from planner.search.history.store import FINAL, FRAMES, FRESH, NONE, RELAXING, R
 LIST = -1
 # A pass may take this share of the work so far, and this many ticks more.
 _PASS_SHARE, _LEAST_PASS = 0.03, 10_000.0
+# While a sweep solves every state, each step may take this much, however many steps there are.
+_STEP_BUDGET = 5_000.0
 
 
 @hot
@@ -122,6 +124,7 @@ def _sweep(store: Store, frame: Any) -> bool:
     """Last step first, bound each state as if all agents knew it, spending `target` on each.
 
     A belief's first bound is an average of these, and so stays close however long the horizon.
+    The frame's `excess` counts the states left unsolved.
     """
     states = store.action_values.shape[1]
     while True:
@@ -132,7 +135,9 @@ def _sweep(store: Store, frame: Any) -> bool:
             node = corner_node(store, h, state)
             if not frame.rounds:
                 frame.rounds = 1
-                ask(store, AIM, node, store.first_drop * store.discounts[h], frame.target)
+                budget = frame.target if frame.excess else max(frame.target, _STEP_BUDGET / states)
+                ask(store, AIM, node, store.first_drop * store.discounts[h], budget)
                 return True
+            frame.excess += store.nodes[node].upper > store.nodes[node].lower
             copy_bounds(store, node, state)
         frame.cursor, frame.rounds = frame.cursor + 1, 0

@@ -56,6 +56,34 @@ def test_four_steps_against_brute_force(build, seed):
     assert_optimal(build(seed, horizon=4))
 
 
+@pytest.mark.parametrize("build", [random_model, tied_model])
+@pytest.mark.parametrize(("actions", "observations"), [((2, 3), (12, 12)), ((3, 3), (8, 9)), ((2, 2, 2), (6, 6, 6))])
+def test_large_last_steps_against_brute_force(build, actions, observations):
+    assert_optimal(build(7, actions, observations, states=8, horizon=2))
+
+
+@pytest.mark.parametrize("seed", range(1, 12, 2))
+def test_sweeping_and_tiny_pools_change_no_answer(seed, monkeypatch):
+    monkeypatch.setattr("planner.search.history.engine._LONG_HORIZON", 1)
+    monkeypatch.setattr("planner.search.history.store._FIRST_SIZE", 2)
+    assert_optimal(random_model(seed, (2, 2), (2, 2), horizon=3 + seed % 3 // 2, discount=0.9))
+
+
+def test_a_rare_clue_to_a_huge_loss_is_not_rounded_away():
+    """After the second observation the bad state is twice as likely, which is just enough to play safe."""
+    model = instances.act_first(
+        actions=(2,),
+        observations=(2,),
+        initial=[1 - 3e-14, 3e-14],
+        transition=[np.eye(2)] * 2,
+        emission=[[[1 / 2, 1 / 2], [1 / 3, 2 / 3]]] * 2,
+        reward=[[0, 0], [1, -1e14 / 3]],
+        horizon=2,
+    )
+    assert brute_force_histories(model) == pytest.approx(1 / 6)
+    assert_optimal(model)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_agrees_with_the_memoryless_search_on_a_window_of_every_step(seed):
     model = tied_model(seed, (3, 3), states=4, horizon=4)
