@@ -1,7 +1,8 @@
 """Cheap calls between compiled functions that share a large state.
 
 Numba passes a tuple of arrays as seven words an array, on every call, and compiles a function
-again for each mix of integer types. A `Reference` is one pointer, and a `routine` is compiled once.
+again for each mix of integer types. A `Reference` is one pointer, and a `routine` is compiled once,
+into the `hot` function that calls it.
 """
 
 from collections.abc import Callable
@@ -42,7 +43,7 @@ class _Pointer(models.PrimitiveModel):
 class _Fields(AttributeTemplate):
     key = Reference
 
-    def generic_resolve(self, reference: Reference, name: str) -> Any:
+    def generic_resolve(self, reference: Reference, name: str) -> Any:  # type: ignore[override]
         field = reference.target[reference.target.fields.index(name)]
         return Reference(field) if isinstance(field, types.BaseNamedTuple) else field
 
@@ -54,14 +55,15 @@ def _read_field(context: Any, builder: Any, reference: Reference, pointer: Any, 
     return address if isinstance(reference.target[position], types.BaseNamedTuple) else builder.load(address)
 
 
-@intrinsic
-def by_reference(typing_context: Any, target: Any) -> Any:
-    """Valid until the calling function returns. It counts no references, so use it in `hot` code only."""
-
+def _by_reference(typing_context: Any, target: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return cgutils.alloca_once_value(builder, arguments[0])
 
     return Reference(target)(target), build
+
+
+# Valid until the calling function returns. It counts no references, so use it in `hot` code only.
+by_reference = cast(Callable[[Any], Any], intrinsic(_by_reference))
 
 
 class _LinkOnlyLibrary(JITCodeLibrary):

@@ -6,6 +6,7 @@ the same way. The bottleneck is the number of classes, which can double with eve
 """
 
 import math
+import sys
 from functools import cached_property
 
 from planner.core.answer import Answer
@@ -104,4 +105,7 @@ class HistorySearch:
                 return listed_graphs(self._process, self.store)
             except PoolFullError:
                 # The policy is a small part of what is stored, and is due even past the limit.
-                self.store = enlarged(self.store, 4 * self._max_bytes + 2**30) or self.store
+                larger = enlarged(self.store, sys.maxsize)
+                if larger is None:
+                    raise MemoryError("the policy is too large to list") from None
+                self.store = larger

@@ -4,8 +4,6 @@ Cells that share no type, even through other cells, are told apart by every agen
 group of them is a game of its own and their values add up exactly. Equal games are stored once.
 """
 
-import numpy as np
-
 from planner.core.fingerprints import with_entry
 from planner.search.calling import routine
 from planner.search.history.store import (
@@ -108,7 +106,7 @@ def _intern(store: Store, h: int, root: int, cells: int, types: int, mass: float
         return belief.node
     key = (0, 0)
     while cell != NONE:
-        position = np.int64(store.draft_cells[cell].target)
+        position = mixed(0, store.draft_cells[cell].target)
         for place in range(cell * agents, (cell + 1) * agents):
             position = mixed(position, drafts[store.draft_members[place]].number)
         key = with_entry(key, position, rounded(store, store.draft_cells[cell].weight / mass))

@@ -36,9 +36,11 @@ def solve_last_step(store: Store, frame: Any) -> None:
     target, sweeps = -math.inf if game.cells <= _FEW_CELLS else frame.target, 1
     while not _branch(store, table, node, target, _BRANCHINGS * sweeps * game.types):
         store.turns[0] += sweeps * game.cells
-        if store.signals[STOP] or (sweeps > _SURE_SWEEPS and lapsed(store, frame)):
+        if sweeps > _SURE_SWEEPS and lapsed(store, frame):
             return
         for _ in range(sweeps):
+            if store.signals[STOP]:
+                return
             for own in range(game.types):
                 balance(store, table, own)
         for own in range(game.types):

@@ -39,7 +39,7 @@ def laid_out(store: Store, game: Any) -> Table:
     agents, widest, width, size = len(counts), 0, 0, counts[-1]
     for agent in range(agents):
         widest, width, size = max(widest, counts[agent]), width + size, size * counts[agent]
-    types, choosers = np.int64(game.types), 0
+    types, choosers = game.types, 0
     while store.types[game.first_type + choosers].agent < agents - 1:
         choosers += 1
     masses = game.cells * width
@@ -49,10 +49,10 @@ def laid_out(store: Store, game: Any) -> Table:
     need(store.pools[SPARE_INTS], order + types * (2 + widest))
     floats, ints = store.spare_floats, store.spare_ints
     return Table(
-        first_cell=np.int64(game.first_cell),
-        cells=np.int64(game.cells),
-        first_member=np.int64(game.first_member),
-        first_type=np.int64(game.first_type),
+        first_cell=game.first_cell,
+        cells=game.cells,
+        first_member=game.first_member,
+        first_type=game.first_type,
         types=types,
         width=width,
         choosers=choosers,

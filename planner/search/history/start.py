@@ -24,11 +24,11 @@ def new_store(process: Process, signals: Floats) -> Store:
     bounds, values = np.full((process.horizon + 1, tables.steps["situations"].max()), math.inf), np.empty(shape)
     bounds[-1] = 0.0
     tighten_bounds(tables, bounds, values)
-    discounts = float(process.discount) ** np.arange(process.horizon)
+    discounts = np.power(process.discount, np.arange(process.horizon), dtype=np.float64)
     _fill_discounted(tables, bounds, discounts, values)
     observations = [max(step.observation_counts) for step in process.steps]
     store = Store(
-        *empty_pools(),
+        **empty_pools(),
         tables=tables,
         action_values=values,
         discounts=discounts[: _deciding_steps(process)],

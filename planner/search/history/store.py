@@ -114,15 +114,23 @@ class PoolFullError(Exception):
     """Raised before anything is left half done, so that the search can go on in a larger store."""
 
 
-def empty_pools() -> list[Any]:
+def empty_pools() -> dict[str, Any]:
     """The leading fields of a `Store`, up to `pools`."""
     pools = np.zeros(SLOTS + 1, POOL)
     pools["size"] = _FIRST_SIZE
-    return [*(np.empty(_FIRST_SIZE, kind) for kind in _KINDS), np.zeros(2 * _FIRST_SIZE, SLOT), pools]
+    arrays = [*(np.empty(_FIRST_SIZE, kind) for kind in _KINDS), np.zeros(2 * _FIRST_SIZE, SLOT), pools]
+    return dict(zip(Store._fields, arrays, strict=False))
 
 
 def used_bytes(store: Store) -> int:
     return int(store.pools["size"] @ _BYTES)
+
+
+def _next_size(pool: int, wanted: int, size: int, small: bool) -> int:
+    """Large pools grow in small steps, as their sizes are what is held against the memory limit."""
+    if pool == SLOTS:
+        return size * (4 if small else 2)
+    return 4 * wanted if small else wanted + wanted // 8
 
 
 def enlarged(store: Store, max_bytes: int) -> Store | None:
@@ -130,7 +138,7 @@ def enlarged(store: Store, max_bytes: int) -> Store | None:
     full = int(np.argmax(store.pools["wanted"] > store.pools["size"]))
     old, pool, wanted = cast(Any, store[full]), store.pools[full], int(store.pools["wanted"][full])
     small = wanted * _BYTES[full] < _SMALL_BYTES
-    size = int(pool["size"]) * (4 if small else 2) if full == SLOTS else wanted * 4 if small else wanted + wanted // 8
+    size = _next_size(full, wanted, int(pool["size"]), small)
     # The old copy of a pool that moves lives until the new one is filled.
     freed = 0 if size > len(old) or full == SLOTS else int(pool["size"])
     if used_bytes(store) + (size - freed) * int(_BYTES[full]) > max_bytes or size > _LARGEST_SIZE:
@@ -171,7 +179,8 @@ def put(term: Any, weight: float, target: int, label: int) -> None:
 @routine
 def rounded(store: Store, probability: float) -> int:
     """Equal for probabilities that agree to 12 digits, unless they straddle a rounding boundary."""
-    return (np.float64(probability + store.small_probability).view(np.int64) + 2**10) >> 11
+    bits: Any = np.float64(probability + store.small_probability).view(np.int64)
+    return (bits + 2**10) >> 11
 
 
 @routine

@@ -74,7 +74,7 @@ def _aim(store: Store, frame: Any) -> bool:
 
 @routine
 def _dive(store: Store, frame: Any) -> bool:
-    """Find a policy by following the highest bounds, after a short look ahead at each node."""
+    """Find a policy by following the highest bounds, after looking ahead for `target` ticks at each node."""
     node = store.nodes[frame.node]
     frame.rounds += 1
     if node.upper <= node.lower:
@@ -83,13 +83,8 @@ def _dive(store: Store, frame: Any) -> bool:
         if node.stage == FINAL:
             ask(store, LOWER, frame.node, -math.inf, frame.target)
         else:
-            ask(
-                store,
-                AIM,
-                frame.node,
-                store.first_drop * store.discounts[max(store.games[node.game].step, 0)],
-                frame.target,
-            )
+            h = max(store.games[node.game].step, 0)
+            ask(store, AIM, frame.node, store.first_drop * store.discounts[h], frame.target)
         return True
     if node.stage == FINAL:
         return False
