@@ -42,7 +42,8 @@ def lumped(process: Process) -> Process:
 
 def _reachable(process: Process) -> list[_Reach]:
     known: dict[tuple[Step, bytes], _Reach] = {}
-    reach, sources, actions = [], np.zeros(1, dtype=np.int64), 1
+    sources: Ints = np.zeros(1, dtype=np.int64)
+    reach, actions = [], 1
     for step in process.steps:
         key = (step, sources.tobytes())
         if key not in known:
