@@ -32,11 +32,11 @@ from planner.learning.registry import ALGORITHMS
 from planner.learning.teams.flat import FlatMLE
 from planner.policies.graph import Graph, Graphs, memoryless_graph
 
-RUNS, FLAT_RUNS = 40, 8
+RUNS, FLAT_RUNS = 40, 4
 EPSILON = 0.05
 BUDGET = 20_000_000
 FILES = Path(__file__).resolve().parents[2] / "shared" / "models" / "dpomdp"
-LEARNERS = {"chain": "factored-local", "ring": "factored-local", "crew": "memoryless-local"}
+LEARNERS = {"chain": "factored-local", "crew": "memoryless-local"}
 
 Row = dict[str, object]
 
@@ -149,8 +149,8 @@ def file_rows() -> Iterator[Row]:
 
 
 def default_rows() -> Iterator[Row]:
-    for family, seed in itertools.product(("chain", "crew"), range(2)):
-        source, algorithm = f"{family}:agents=4,seed={seed}", LEARNERS[family]
+    for family, algorithm in LEARNERS.items():
+        source = f"{family}:agents=4"
         finished = measured(DECPLAN, "learn", source, "--algorithm", algorithm, "--json")
         run = json.loads(finished.output)
         yield {
@@ -170,7 +170,7 @@ def flat_rows() -> Iterator[Row]:
 
 
 PARTS = {
-    "factored": lambda: [*team_rows("chain", (2, 3, 4, 8)), *team_rows("ring", (4,))],
+    "factored": lambda: team_rows("chain", (2, 3, 4, 8)),
     "crew": lambda: team_rows("crew", (2, 4, 8)),
     "flat": flat_rows,
     "files": file_rows,

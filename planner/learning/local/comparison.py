@@ -10,7 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from estimation.episodes import Episodes
 from instances.arrays import Floats
+from planner.learning.local.stakes import Stakes
 from planner.policies.graph import Graph
 
 _RATES = 0.8 * 0.65 ** np.arange(32)
@@ -48,21 +50,20 @@ class RunningMean:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """The gain of `graph` over the agent's present policy.
-
-    `weights[step, column]` discount the rewards that the change can move, and drop the rest, which are only noise.
-    """
+    """The gain of `graph` over the agent's present policy."""
 
     graph: Graph
-    weights: Floats
+    stakes: Stakes
     gain: RunningMean
     epsilon: float
 
-    def add(self, changed: Floats, present: Floats) -> None:
-        """From `rewards[episode, step, column]`. Episodes pair up in order; any without a partner are left out."""
-        count = min(len(changed), len(present))
-        differences = (changed[:count] - present[:count]).reshape(count, -1)
-        self.gain.add(differences @ self.weights.ravel())
+    def add(self, changed: Episodes, present: Episodes) -> None:
+        self.gain.add(self.stakes.gains(changed, present))
+
+    @property
+    def promise(self) -> float:
+        """The estimate plus about one standard error."""
+        return self.gain.mean + self.gain.radius / 5
 
     @property
     def upper(self) -> float:

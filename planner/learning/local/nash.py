@@ -16,11 +16,10 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from estimation.episodes import Episodes
-from instances.arrays import Floats
 from instances.models.base import Model
 from planner.learning.local.comparison import Comparison, RunningMean
 from planner.learning.local.responses import Responses, centre_of, replaced
-from planner.learning.local.stakes import rewards_of, stakes
+from planner.learning.local.stakes import Stakes
 from planner.learning.pacing import largest_batch
 from planner.learning.protocol import Conclusion, Decision, Play, Scratch, StandIns, Task
 from planner.policies.given import GivenPolicy, given_graphs
@@ -133,10 +132,10 @@ class NashAscent:
         if chosen.value <= allowed:
             search.settled, search.proposal = True, None
         elif search.proposal is None and fitted > allowed / 2:
-            weights, bound = stakes(self.task.shape, self.responses.earners(agent), self._present(agent), leader)
+            stakes = Stakes(self.task.shape, agent, self.responses.earners(agent), self._present(agent), leader)
             # Where the sets shrink slowly, a comparison is worth its price long before the gain stands out.
-            if fitted > _STANDS_OUT * chosen.value or fitted * math.sqrt(search.episodes) > _AFFORDABLE * bound:
-                search.proposal = self._comparison(leader, weights, bound)
+            if fitted > _STANDS_OUT * chosen.value or fitted * math.sqrt(search.episodes) > _AFFORDABLE * stakes.bound:
+                search.proposal = self._comparison(leader, stakes)
         gains = {"fitted_gain": fitted, "optimistic_gain": chosen.value}
         return self.responses.decision(agent, chosen, None, **self._details(), **gains)
 
@@ -156,11 +155,11 @@ class NashAscent:
                 return rejected.graph, rejected.upper
         return present, 0.0
 
-    def _comparison(self, graph: Graph, weights: Floats, bound: float) -> Comparison:
+    def _comparison(self, graph: Graph, stakes: Stakes) -> Comparison:
         self._comparisons += 1
         settings, count = self.task.settings, self._comparisons
-        gain = RunningMean(bound, settings.delta / (2 * count * (count + 1)))
-        return Comparison(graph, weights, gain, settings.epsilon)
+        gain = RunningMean(stakes.bound, settings.delta / (2 * count * (count + 1)))
+        return Comparison(graph, stakes, gain, settings.epsilon)
 
     def _fit(self, play: Play) -> None:
         # These episodes serve every response at once, so they get a larger share the more there are.
@@ -178,28 +177,24 @@ class NashAscent:
         search.batch = max(math.ceil(_GROWTH * search.episodes), search.batch)
 
     def _compare(self, play: Play) -> None:
-        """Race the proposals until the one that leads is accepted, or all are rejected."""
+        """Keep playing the most promising proposal until that is an accepted one, or all are rejected."""
         present = self.responses.graphs
         policies = {m: replaced(present, m, each.graph) for m, each in self._proposals().items()}
         pause = max(_FIRST_PAUSE, *(2 * each.gain.count for each in self._proposals().values()))
         while racing := self._proposals():
-            leader = max(racing, key=lambda m: racing[m].gain.mean if racing[m].gain.count else math.inf)
-            if racing[leader].accepted:
-                self._adopt(leader, racing[leader].graph)
+            agent, leader = max(racing.items(), key=lambda item: item[1].promise)
+            if leader.accepted:
+                self._adopt(agent, leader.graph)
                 return
-            if racing[leader].gain.count >= pause:
+            if leader.gain.count >= pause:
                 # These episodes also shrink the sets, which may settle a close case sooner.
                 self._waiting = list(racing)
                 return
-            count = max(math.ceil(_COMPARISON_GROWTH * racing[leader].gain.count), _FIRST_BATCH)
-            count = min(count, self._most)
-            baseline = rewards_of(self._play(play, present, count, self._unsettled()))
-            for agent, comparison in racing.items():
-                if comparison.accepted:
-                    continue
-                comparison.add(rewards_of(self._play(play, policies[agent], count, [agent])), baseline)
-                if comparison.rejected:
-                    self._searches[agent].rejected, self._searches[agent].proposal = comparison, None
+            count = min(max(math.ceil(_COMPARISON_GROWTH * leader.gain.count), _FIRST_BATCH), self._most)
+            before = self._play(play, present, count, self._unsettled())
+            leader.add(self._play(play, policies[agent], count, [agent]), before)
+            if leader.rejected:
+                self._searches[agent].rejected, self._searches[agent].proposal = leader, None
 
     def _adopt(self, agent: int, graph: Graph) -> None:
         """Agents that the change cannot reach keep their verdicts and their comparisons."""

@@ -16,9 +16,10 @@ from scipy.sparse import block_diag, csr_array
 
 from estimation.chain import ChainShape
 from estimation.episodes import Episodes
+from estimation.likelihood import expected_counts
 from estimation.sequences import Steps
 from estimation.sequential import SequentialFit
-from instances.arrays import Floats, Ints
+from instances.arrays import Bools, Floats, Ints
 from instances.models.base import at_step
 from instances.models.decpomdp import DecPOMDP
 from planner.core.control import Control
@@ -33,6 +34,8 @@ from planner.solving.engines import process_answer
 
 # Up to this many policies, trying them all is quicker than setting up a search.
 _FEW_POLICIES = 256
+# One of n agents tends to move a transition by about 1 / n, which a multiple of n^2 visits cannot detect.
+_CARRIED_VISITS = 3
 
 
 class PairResponses(Responses):
@@ -56,30 +59,33 @@ class PairResponses(Responses):
         return found
 
     def observe(self, episodes: Episodes, agents: Sequence[int]) -> None:
-        shape = self.task.shape
-        seen, played = (np.ascontiguousarray(np.moveaxis(a, 2, 0)) for a in (episodes.observations, episodes.actions))
+        shape, zeros = self.task.shape, np.zeros(episodes.actions.shape[:2], dtype=np.int32)
+        # Laid out once for all groups: by agent, and with each action at the step that it leads to.
+        arrays = episodes.observations, np.roll(episodes.actions, 1, axis=1)
+        seen, played = (np.ascontiguousarray(np.moveaxis(array, 2, 0)) for array in arrays)
+        blank = functools.cache(lambda chain: Steps.driven(chain, zeros, zeros))
         for group, fit in self._fits.items():
             if group[0] in agents or group[-1] in agents:
-                joint = _joint(seen, group, shape.observation_counts), _joint(played, group, shape.action_counts)
-                feed(fit, Steps.driven(fit.shape, *joint))
+                moves, emits, _ = blank(fit.shape)
+                moves = moves + _joint(played, group, shape.action_counts)
+                feed(fit, Steps(moves, emits, _joint(seen, group, shape.observation_counts)))
 
     def adopt(self, agent: int, graph: Graph) -> Iterable[int]:
         self._policies += 1
+        changed = np.array([(a.choice != b.choice).any() for a, b in zip(self.graphs[agent], graph, strict=True)])
         for group in self._groups:
             if agent not in group:
-                self._fits[group] = self._new_fit(group, self._fits[group])
+                old, self._fits[group] = self._fits[group], self._new_fit(group)
+                _carry(old, self._fits[group], changed, _CARRIED_VISITS * len(self.graphs) ** 2)
         return super().adopt(agent, graph)
 
-    def _new_fit(self, group: Group, old: SequentialFit | None = None) -> SequentialFit:
+    def _new_fit(self, group: Group) -> SequentialFit:
         """The sets made for the k-th policy share 1 / (k (k + 1)) of delta."""
         task, count = self.task, self._policies
         if task.settings.alpha and len(group) > 1:
             alpha = task.settings.alpha / math.sqrt(max(task.shape.observation_counts))
             task = dataclasses.replace(task, settings=dataclasses.replace(task.settings, alpha=alpha))
-        fit = task.new_fit(self._chain(group), self._delta / (count * (count + 1) * len(self._groups)))
-        if old is not None:
-            fit.theta = old.theta
-        return fit
+        return task.new_fit(self._chain(group), self._delta / (count * (count + 1) * len(self._groups)))
 
     def _chain(self, group: Group) -> ChainShape:
         shape, per_step = self.task.shape, self.task.settings.per_step
@@ -92,6 +98,18 @@ class PairResponses(Responses):
             (moves, math.prod(shape.action_counts[m] for m in group)),
             (shape.horizon if per_step else len(shape.signals),),
         )
+
+
+def _carry(old: SequentialFit, new: SequentialFit, changed: Bools, most: float) -> None:
+    """Pass old episodes on as pseudo-counts, at most `most` to a row of the transitions at `changed` steps.
+
+    They only sharpen the predictions that set the threshold, so the new set is valid however stale they are.
+    """
+    counts = expected_counts(old.data, old.theta)[1] + old.prior - new.prior
+    moves = new.shape.split(counts).transition
+    stale = changed[: len(moves)]
+    moves[stale] *= most / np.maximum(moves[stale].sum(axis=-1, keepdims=True), most)
+    new.prior, new.theta = new.prior + counts, old.theta
 
 
 def _joint(own: Ints, group: Group, counts: Sequence[int]) -> Ints:

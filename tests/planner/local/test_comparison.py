@@ -5,9 +5,8 @@ import instances
 import planner
 from planner.learning.local.comparison import Comparison, RunningMean
 from planner.learning.local.responses import replaced
-from planner.learning.local.stakes import rewards_of, stakes
-from planner.policies.graph import memoryless_graph
-from planner.policies.policy import seen_by_step
+from planner.learning.local.stakes import Stakes
+from tests.support.oracle import random_graphs
 
 
 def ever_misses(seed, chance, delta):
@@ -33,9 +32,9 @@ def test_the_width_follows_the_variance_and_not_the_range(spread):
 
 def decided(gain, epsilon=0.1):
     rng = np.random.default_rng(1)
-    comparison = Comparison((), np.ones((1, 1)), RunningMean(1.0, 0.05), epsilon)
+    comparison = Comparison((), None, RunningMean(1.0, 0.05), epsilon)
     while not (comparison.accepted or comparison.rejected):
-        comparison.add(rng.random((50, 1, 1)) < 0.3 + gain, (rng.random((60, 1, 1)) < 0.3) * 1.0)
+        comparison.gain.add(1.0 * (rng.random(50) < 0.3 + gain) - (rng.random(50) < 0.3))
     return comparison
 
 
@@ -46,18 +45,23 @@ def test_a_comparison_stops_as_soon_as_it_is_decided():
     assert 4 * loss.gain.count < none.gain.count
 
 
-@pytest.mark.parametrize("source", ["crew:agents=2", "meeting-grid:horizon=3", "chain:agents=2"])
-def test_the_rewards_at_stake_carry_the_whole_gain(source):
-    model = instances.load(source, discount=0.8)
-    rules = [np.zeros(seen, dtype=int) for seen in seen_by_step(model, 1)]
-    present = replaced(planner.Policy.uniform(model).graphs, 1, memoryless_graph(rules, model.action_counts[1]))
-    changed = replaced(present, 1, memoryless_graph([rules[0], *(r + 1 for r in rules[1:])], model.action_counts[1]))
-    earners = {"crew": [0, 1], "meet": [0], "chai": [1]}[source[:4]]
-    weights, bound = stakes(model, earners, present[1], changed[1])
-    policies = [planner.Policy.of(model, graphs) for graphs in (changed, present)]
-    after, before = (rewards_of(planner.simulate(model, each, 40_000, seed)) for seed, each in enumerate(policies))
-    gains = ((after - before) * weights).sum(axis=(1, 2))
-    assert not weights[0].any()
-    assert np.abs(gains).max() <= bound + 1e-9
+@pytest.mark.parametrize(
+    ("source", "earners"), [("crew:agents=2", [0, 1]), ("meeting-grid", [0]), ("chain:agents=2", [1])]
+)
+@pytest.mark.parametrize("nodes", [1, 2])
+def test_the_samples_of_a_gain_are_unbiased_and_quieter_than_returns(source, earners, nodes):
+    model = instances.load(source, horizon=4, discount=0.8)
+    present = random_graphs(model, 0, nodes)
+    own = list(present[1])
+    choice = own[1].choice.copy()
+    choice[0, 0] = np.eye(choice.shape[2])[choice[0, 0].argmin()]
+    own[1] = own[1]._replace(choice=choice)
+    stakes = Stakes(model, 1, earners, present[1], tuple(own))
+    policies = [planner.Policy.of(model, graphs) for graphs in (replaced(present, 1, tuple(own)), present)]
+    after, before = (planner.simulate(model, each, 40_100, seed) for seed, each in enumerate(policies))
+    stakes.gains(after[:100], before[:99])
+    gains = stakes.gains(after[100:], before[100:])
     exact = planner.evaluate(model, policies[0]) - planner.evaluate(model, policies[1])
     assert gains.mean() == pytest.approx(exact, abs=4 * gains.std() / 200)
+    assert np.abs(gains).max() <= stakes.bound
+    assert gains.var() < 0.9 * (after.returns - before.returns).var()

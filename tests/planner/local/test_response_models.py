@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import instances
 import planner
 from estimation.likelihood import expected_counts
+from estimation.likelihood_set import LikelihoodSet
 from instances import InputError
 from instances.environments.shape import shape_of
 from instances.models.builders import act_first
@@ -145,6 +146,19 @@ def test_a_change_of_policy_keeps_the_data_that_stay_valid():
     responses.adopt(1, random_graphs(model, 1, nodes=1)[1])
     kept = [[fit.data.episodes for fit in responses.fits(agent)] for agent in range(3)]
     assert kept == [[0, 100, 0], [100, 100, 100], [0, 100, 0]]
+
+
+def test_stale_episodes_narrow_a_new_set_without_losing_the_truth():
+    model = instances.load("crew:agents=5")
+    before = random_graphs(model, 0, nodes=1)
+    after = replaced(before, 1, random_graphs(model, 1, nodes=1)[1])
+    carried, fresh = responses_for(model, before), responses_for(model, after)
+    carried.observe(planner.simulate(model, planner.Policy.of(model, before), 20_000), [0])
+    carried.adopt(1, after[1])
+    for responses in (carried, fresh):
+        responses.observe(planner.simulate(model, planner.Policy.of(model, after), 5000, seed=1), [0])
+        assert all(map(LikelihoodSet.contains, responses.sets(0), responses.parameters(model, after, 0)))
+    assert sum(each.beta for each in carried.sets(0)[2:]) < 0.7 * sum(each.beta for each in fresh.sets(0)[2:])
 
 
 def test_a_factored_response_involves_its_neighbourhood_only():
