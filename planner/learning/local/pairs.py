@@ -36,6 +36,8 @@ from planner.solving.engines import process_answer
 _FEW_POLICIES = 256
 # One of n agents tends to move a transition by about 1 / n, which a multiple of n^2 visits cannot detect.
 _CARRIED_VISITS = 3
+# Expected counts of hidden states overstate what is known. Carried whole, they would pin the fit to its errors.
+_CARRIED_SHARE = 0.02
 
 
 class PairResponses(Responses):
@@ -100,16 +102,17 @@ class PairResponses(Responses):
         )
 
 
-def _carry(old: SequentialFit, new: SequentialFit, changed: Bools, most: float) -> None:
-    """Pass old episodes on as pseudo-counts, at most `most` to a row of the transitions at `changed` steps.
+def _carry(old: SequentialFit, new: SequentialFit, changed: Bools, visits: float) -> None:
+    """Pass old episodes on as pseudo-counts: `visits` to a row, or more outside the transitions at `changed` steps.
 
     They only sharpen the predictions that set the threshold, so the new set is valid however stale they are.
     """
-    counts = expected_counts(old.data, old.theta)[1] + old.prior - new.prior
-    moves = new.shape.split(counts).transition
-    stale = changed[: len(moves)]
-    moves[stale] *= most / np.maximum(moves[stale].sum(axis=-1, keepdims=True), most)
-    new.prior, new.theta = new.prior + counts, old.theta
+    counts = np.maximum(expected_counts(old.data, old.theta)[1] + old.prior - new.prior, 0.0)
+    shares = np.full(len(counts), _CARRIED_SHARE)
+    moves = new.shape.split(shares).transition
+    moves[changed[: len(moves)]] = 0.0
+    shares = np.maximum(shares, visits / np.maximum(new.shape.row_sums(counts), visits))
+    new.prior, new.theta = new.prior + shares * counts, old.theta
 
 
 def _joint(own: Ints, group: Group, counts: Sequence[int]) -> Ints:
