@@ -1,9 +1,8 @@
 """Time and peak memory of a whole process."""
 
-import os
+import resource
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -18,14 +17,18 @@ class Finished(NamedTuple):
 
 
 def measured(*command: object, folder: Path | None = None) -> Finished:
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        started = time.perf_counter()
-        child = subprocess.Popen([str(word) for word in command], stdout=output, stderr=errors, cwd=folder)
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - started
-        child.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if child.returncode:
-            raise RuntimeError(f"{command} failed: {errors.read()}")
-        return Finished(seconds, round(usage.ru_maxrss / 1000), output.read())
+    # A child inherits its parent's peak memory, so a small process of its own starts it.
+    launch = [sys.executable, "-I", "-S", __file__, *map(str, command)]
+    run = subprocess.run(launch, capture_output=True, text=True, cwd=folder)
+    if run.returncode:
+        raise RuntimeError(f"{command} failed: {run.stderr}")
+    seconds, kilobytes = run.stderr.split()[-2:]
+    return Finished(float(seconds), round(int(kilobytes) / 1000), run.stdout)
+
+
+if __name__ == "__main__":
+    started = time.perf_counter()
+    code = subprocess.run(sys.argv[1:]).returncode
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    print(f"\n{time.perf_counter() - started} {peak}", file=sys.stderr)
+    sys.exit(code)
