@@ -74,7 +74,7 @@ def show(rows: Iterable[Sequence[object]], headers: Sequence[str] = HEADERS) -> 
 
 
 def default_engine() -> None:
-    show([row("trap set, default engine", runs_on(trap_set(140), engine="mip"))])
+    show([row("trap set, default engine", runs_on(trap_set(200), engine="mip"))])
 
 
 def search_engine() -> None:
@@ -105,8 +105,8 @@ def commands() -> None:
             words = ("learn", *arguments.split(), "--seed", 7, "--checkpoint", Path(folder) / "run", "--json")
             finished = measured(DECPLAN, *words)
         reported = json.loads(finished.output)["seconds"]
-        rows.append([f"decplan learn {arguments}", f"{reported:.2f}", f"{finished.seconds:.2f}", finished.megabytes])
-    show(rows, ("Command", "Reported seconds", "Whole process", "Peak MB"))
+        rows.append([f"decplan learn {arguments}", f"{reported:.2f}", f"{finished.seconds:.2f}"])
+    show(rows, ("Command", "Reported seconds", "Whole process, seconds"))
 
 
 PARTS: dict[str, Callable[[], None]] = {
