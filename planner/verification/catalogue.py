@@ -145,8 +145,8 @@ GROUPS = {
             "The factored learner's regret does not grow with n (the appendix sums over agents).",
         ),
         Check(
-            "one-replayed-trajectory", "Algorithm 2", slips.replayed_trajectory,
-            "A best response learned against one replayed trajectory of the non-descendants is epsilon-optimal.",
+            "one-replayed-trajectory", "Algorithm 2, Theorem D.1", slips.replayed_trajectory,
+            "Replaying one trajectory of the non-descendants gives sqrt(T) regret and an epsilon-best response.",
         ),
         Check(
             "set-without-logarithm", "eq. 4", slips.set_without_logarithm,

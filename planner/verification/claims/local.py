@@ -154,7 +154,8 @@ def degree_gain(study: Study) -> Iterator[Pending]:
         )
         other = Series.over_runs("d_m up to d", "baseline", [DEGREE.position(each.sizes) for each in dense], both[:, 0])
         found = _episodes_finding("d_m = 1", bound, DEGREE, stars, note, [other])
-        return dataclasses.replace(found, numbers={**found.numbers, **gain.numbers("gain")})
+        brief = f"{found.brief}; gain {gain.text()} at d = {last.d}"
+        return dataclasses.replace(found, brief=brief, numbers={**found.numbers, **gain.numbers("gain")})
 
     yield finding
 

@@ -3,6 +3,7 @@
 Each is stated as printed and judged like any other claim. The learners use the corrected form.
 """
 
+import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,6 +24,7 @@ from planner.verification.bounds import PAPER_BOUNDS, Bound, Sizes
 from planner.verification.claims.confidence import chain_data, fixed_radius
 from planner.verification.claims.regret import FACTORED, FACTORED_RESPONSE, RINGS
 from planner.verification.claims.structure import reduction_check
+from planner.verification.curves import curve_finding
 from planner.verification.findings import Finding
 from planner.verification.runs import response_runs, run_settings
 from planner.verification.study import Pending, Source, Study, UnfitError, model_of
@@ -71,10 +73,10 @@ def regret_without_agents(study: Study) -> Iterator[Pending]:
 
 def replayed_trajectory(study: Study) -> Iterator[Pending]:
     study.require_built_ins(_OWN_INSTANCE)
-    yield replay_check(study, replay=True)
+    yield from replay_checks(study, replay=True)
 
 
-def replay_check(study: Study, replay: bool) -> Pending:
+def replay_checks(study: Study, replay: bool) -> list[Pending]:
     theorem = FACTORED_RESPONSE
     sources, episodes = study.sources(theorem.family, study.effort.curve_runs), study.effort.episodes
     replayed, fresh = (
@@ -91,7 +93,9 @@ def replay_check(study: Study, replay: bool) -> Pending:
         event = f"within {study.epsilon:g} of the best response"
         return rules.likely(int((losses <= study.epsilon).sum()), len(losses), study.delta, event, detail)
 
-    return finding
+    sizes, bound = study.sizes(replayed.first, episodes, replayed.agent), PAPER_BOUNDS[theorem.claim]
+    drawn, other = dataclasses.replace(replayed, label="replayed"), dataclasses.replace(fresh, label="drawn afresh")
+    return [lambda: curve_finding(drawn, bound, sizes, [other]), finding]
 
 
 def value_at_most_horizon(study: Study) -> Iterator[Pending]:

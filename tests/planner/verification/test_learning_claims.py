@@ -202,6 +202,7 @@ def test_the_slips_vanish_where_their_cause_does():
 
 def test_one_replayed_trajectory_loses_what_fresh_draws_do_not():
     study = Study(effort=dataclasses.replace(QUICK, curve_runs=4), epsilon=0.01, given_memory=0)
-    replayed, fresh = (slips.replay_check(study, replay) for replay in (True, False))
+    replayed, fresh = (slips.replay_checks(study, replay) for replay in (True, False))
     study.run()
-    assert replayed().verdict == "violated" and fresh().numbers["successes"] == 4
+    assert replayed[1]().verdict == "violated" and fresh[1]().numbers["successes"] == 4
+    assert replayed[0]().numbers["exponent"] > 0.6 > fresh[0]().numbers["exponent"]
