@@ -58,6 +58,7 @@ def budgets() -> Iterator[Row]:
     for count, capacity, max_cost in ((1, 3, 2), (1, 6, 4), (1, 12, 8), (3, 3, 2)):
         for algorithm in LEARNERS:
             row = runs_row(family(20, count, capacity, max_cost), algorithm, "search")
+            del row["slowest, s"], row["engine"]
             yield {"budgets": count, "capacity": capacity, **row}
 
 

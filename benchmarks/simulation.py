@@ -69,7 +69,6 @@ def fit_row(source: str) -> dict[str, object]:
         "rows": agent_steps(episodes),
         "`simulate`, s": round(written.seconds, 1),
         "`fit`, s": round(whole.seconds, 1),
-        "`fit`, peak MB": whole.megabytes,
         "`read_log()`, s": round(read - started, 1),
         "`fit()`, s": round(done - read, 2),
     }

@@ -28,7 +28,7 @@ from planner.programs.solvers import solve_program
 from planner.solving.formulate import vocabulary_of
 
 # The start is nearly always the optimum, so time spent looking for better ones is lost.
-_HIGHS_OPTIONS = {
+_HIGHS_OPTIONS: dict[str, Any] = {
     **{f"mip_heuristic_run_{name}": False for name in ("feasibility_jump", "rins", "rens", "root_reduced_cost")},
     "mip_heuristic_effort": 0.0,
     "mip_allow_restart": False,
@@ -39,6 +39,7 @@ _HIGHS_OPTIONS = {
 
 class KnapsackL1(KnapsackMLE):
     bounds: dict[str, float]
+    failed_programs = 0
 
     def select(self) -> Decision:
         lattice, members = self.landscape.lattice, self.fits[0].confidence_set()
@@ -69,9 +70,10 @@ class KnapsackL1(KnapsackMLE):
             "Optimistic values are upper bounds, as they let budgets depend on the hidden state and on each other. "
             "The last was {upper_bound:.6g}; under the extracted model its policy earns {extracted_value:.6g}."
         )
-        return dataclasses.replace(
-            conclusion, notes=(*conclusion.notes, note.format(**self.bounds)), details=self.bounds
-        )
+        notes = (*conclusion.notes, note.format(**self.bounds))
+        if self.failed_programs:
+            notes += (f"The solver failed on {self.failed_programs} MIPs, whose rounds played the search's policy.",)
+        return dataclasses.replace(conclusion, notes=notes, details=self.bounds)
 
     def _ball(self, data: Sequences, delta: float) -> L1Ball:
         like, settings, (rule, number) = self.like, self.task.settings, dataclasses.astuple(self.threshold)
@@ -108,11 +110,14 @@ class KnapsackL1(KnapsackMLE):
         if self.task.settings.engine == "search":
             return question.candidates[0], question.play
         program = BallProgram(narrowed(question))
-        options = {"solver": self.task.settings.solver, "start": program.start(0), "highs_options": _HIGHS_OPTIONS}
-        values = solve_program(program.builder.build(), **options).values  # type: ignore[arg-type]
-        if values is None:
-            raise RuntimeError("the solver found no choice of model and policy, though it was given one")
-        return question.candidates[program.candidate(values)], program.play(values)
+        built, solver = program.builder.build(), self.task.settings.solver
+        # Flows can be as small as the solver's tolerances, and its presolve may then call the program infeasible.
+        for options in (_HIGHS_OPTIONS, _HIGHS_OPTIONS | {"presolve": "off"}):
+            values = solve_program(built, solver=solver, start=program.start(0), highs_options=options).values
+            if values is not None:
+                return question.candidates[program.candidate(values)], program.play(values)
+        self.failed_programs += 1
+        return question.candidates[0], question.play
 
     def _extracted(self, balls: Sequence[L1Ball], flows: Floats) -> list[Floats]:
         """Each row's mean over the spots that used it, weighted by their flow. Balls are convex, so it is a member."""

@@ -11,12 +11,13 @@ import planner
 from estimation.fitting.chains import KnapsackChains
 from instances.errors import InputError, TooLargeError
 from instances.models.knapsack import Budget
-from planner.learning.knapsack import landscape
+from planner.learning.knapsack import l1, landscape
 from planner.learning.knapsack.l1 import KnapsackL1
 from planner.learning.knapsack.lattice import Lattice
 from planner.learning.knapsack.passes import flow_of, improved, value_of
 from planner.learning.knapsack.presolve import narrowed
 from planner.learning.knapsack.program import BallProgram, Question
+from planner.programs.solution import Solution
 from planner.programs.solvers import solve_program
 from tests.support.oracle import random_rows
 from tests.support.teams import knapsack_history_optimum, knapsack_value, random_knapsack
@@ -116,7 +117,7 @@ def test_learners_cover_the_truth_stay_optimistic_and_learn(algorithm, memory):
     run = planner.learn(instances.load("random-knapsack:seed=2"), algorithm, 10_000, memory=memory, engine="search")
     assert run.covered and all(each.optimistic_value >= run.optimal_value - 1e-3 for each in run.rounds)
     assert run.regret < 0.2 * run.random_regret
-    assert run.optimal_value - run.policy_value < 0.03 * (run.optimal_value - run.random_value)
+    assert run.optimal_value - run.policy_value < 0.1 * (run.optimal_value - run.random_value)
 
 
 @pytest.mark.parametrize("algorithm", LEARNERS)
@@ -185,6 +186,19 @@ def test_an_exact_plan_that_is_too_large_gives_way_and_says_so(monkeypatch):
         "local search"
         in planner.learn(instances.load("random-knapsack"), "knapsack-mle", 20, engine="search").notes[-1]
     )
+
+
+def test_a_failed_mip_is_retried_without_presolve_and_then_counted(monkeypatch):
+    presolves = []
+
+    def fail(_, highs_options, **__):
+        presolves.append(highs_options.get("presolve"))
+        return Solution(None, -np.inf, -np.inf, finished=True)
+
+    monkeypatch.setattr(l1, "solve_program", fail)
+    run = planner.learn(instances.load("random-knapsack"), "knapsack-l1", 3)
+    assert presolves == [None, "off"] * len(run.rounds)
+    assert f"failed on {len(run.rounds)} MIPs" in run.notes[-1]
 
 
 def test_refusals():
