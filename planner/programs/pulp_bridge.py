@@ -17,6 +17,16 @@ from planner.programs.solution import Listener, Request, Solution
 
 _RELATIONS = {"=": operator.eq, "<=": operator.le, ">=": operator.ge}
 _ALIASES = {"cbc": "COIN_CMD", "scip": "SCIP_PY", "glpk": "GLPK_CMD", "cplex": "CPLEX_PY"}
+_INSTALL = {
+    "COIN_CMD": "apt install coinor-cbc (or brew install cbc)",
+    "GLPK_CMD": "apt install glpk-utils (or brew install glpk)",
+    "SCIP_PY": "pip install pyscipopt",
+    "CPLEX_PY": "pip install cplex",
+    "GUROBI": "pip install gurobipy",
+    "MOSEK": "pip install mosek",
+    "XPRESS_PY": "pip install xpress",
+    "COPT": "pip install coptpy",
+}
 
 
 def pulp_problem(program: Program, sense: int = pulp.LpMaximize) -> tuple[Any, list[Any]]:
@@ -52,9 +62,9 @@ def solver_name(name: str) -> str:
         return found
     if found is None:
         raise unknown_name("solver", name, [*pulp.listSolvers(onlyAvailable=True), *_ALIASES])
-    raise InputError(
-        f"the solver {name} is not installed; PuLP finds {', '.join(pulp.listSolvers(onlyAvailable=True))}"
-    )
+    remedy = f"add it with: {_INSTALL[found]}" if found in _INSTALL else "put its own program on the path"
+    ready = ", ".join(pulp.listSolvers(onlyAvailable=True))
+    raise InputError(f"the solver {name} is not installed (PuLP finds {ready}); {remedy}")
 
 
 def run_solver(problem: Any, name: str, seconds: float = math.inf, warm: bool = False) -> bool:

@@ -16,12 +16,18 @@ ENGINES = ("auto", "search", "mip")
 
 
 def checked_engine(engine: str, solver: str | None) -> str:
-    """Naming a solver asks for the MIP engine."""
+    """Naming a solver asks for the MIP engine. One that is missing is refused before any work."""
     if engine not in ENGINES:
         raise unknown_name("engine", engine, ENGINES)
     if solver is not None and engine == "search":
         raise InputError("a solver applies to the MIP engine only; drop one of the two options")
-    return engine if solver is None else "mip"
+    if solver is None:
+        return engine
+    with starting_up():
+        from planner.programs.pulp_bridge import solver_name
+
+    solver_name(solver)
+    return "mip"
 
 
 def model_answer(model: Model, memory: Memory, engine: str, control: Control, solver: str | None = None) -> Answer:

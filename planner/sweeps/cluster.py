@@ -23,7 +23,7 @@ def run_on_cluster(jobs: Sequence[Job], store: Store, address: str) -> Generator
     try:
         import distributed
     except ImportError as error:
-        raise InputError("a scheduler needs Dask: pip install 'decplan[cluster]'") from error
+        raise InputError('a scheduler needs Dask; add it with: pip install ".[cluster]"') from error
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

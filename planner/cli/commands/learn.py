@@ -48,7 +48,7 @@ def _choice(name: str, choices: list[str], help: str) -> Any:
 @options.output_option(help="Save the run as JSON: every round, the fitted model and the final policy.")
 @options.output_option("--save-policy", help="Save the final policy alone.")
 @options.output_option("--save-model", help="Save the fitted model alone.")
-@options.output_option("--plot", help="Draw the regret as .png, .svg or .pdf.")
+@options.picture_option("--plot", help="Draw the regret as .png, .svg or .pdf.")
 @options.output_option("--export", help="Write a round's MIP as .lp or .mps.")
 @click.option("--export-round", type=click.IntRange(min=1), metavar="N", help="Which round.  [default: the last]")
 @options.output_option("--checkpoint", help="Where an unfinished run is kept.  [default: in the user's cache]")
@@ -102,10 +102,6 @@ def _check_paths(source: str, paths: dict[str, Any], export_round: int | None) -
         from planner.programs.writers import file_format
 
         file_format(paths["export"])
-    if paths["plot"]:
-        from instances.figures import require_picture_name
-
-        require_picture_name(paths["plot"])
     if paths["save_model"] and not paths["save_model"].lower().removesuffix(".gz").endswith(".json"):
         raise InputError("a fitted model is saved as .json or .json.gz; `decplan convert` gives other formats")
 

@@ -28,7 +28,7 @@ def command(
 ) -> None:
     """Play a policy file, or `uniform`, and write the episodes as CSV."""
     import estimation
-    import planner
+    import planner.core.compiling  # Announces compilation.
     from planner.cli.policies import model_and_policy
 
     model, policy = model_and_policy(source, policy_source, horizon, discount)

@@ -50,7 +50,7 @@ def test_a_stop_signal_ends_the_solvers_process(solver):
     assert set(psutil.Process().children(recursive=True)) <= set(before)
 
 
-@pytest.mark.parametrize(("name", "cause"), [("cbcc", "did you mean 'cbc'"), ("XPRESS_PY", "not installed")])
+@pytest.mark.parametrize(("name", "cause"), [("cbcc", "did you mean 'cbc'"), ("XPRESS_PY", "pip install xpress")])
 def test_missing_solvers_are_named(decplan, name, cause):
     run = decplan("solve", "dectiger", "-H", 2, "--solver", name)
     assert run.code == 2
