@@ -53,7 +53,7 @@ def command(
     """Fit a model to a CSV log of episodes."""
     from tqdm import tqdm
 
-    import planner.core.compiling  # noqa: F401  (announces compilation)
+    import planner.core.compiling  # Announces compilation.
     from instances.formats.storage import name_and_suffix
 
     if output:
