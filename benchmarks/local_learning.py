@@ -24,13 +24,14 @@ from estimation.episodes import Episodes
 from estimation.sequential import SequentialFit
 from instances.arrays import Floats
 from instances.environments.simulators import environment
-from planner.learning.local.nash import NashAscent, random_graphs
+from planner.learning.local.nash import NashAscent
 from planner.learning.local.responses import ResponseLandscape, Responses, feed, replaced
 from planner.learning.optimism.ascent import Objective
 from planner.learning.protocol import Task
 from planner.learning.registry import ALGORITHMS
 from planner.learning.teams.flat import FlatMLE
 from planner.policies.graph import Graph, Graphs, memoryless_graph
+from planner.policies.policy import random_graphs
 
 RUNS, FLAT_RUNS = 40, 4
 EPSILON = 0.05

@@ -20,8 +20,7 @@ from planner.core.stopping import StoppedError, require_running
 from planner.equilibria.responders import Responder, responder
 from planner.evaluation.value import evaluate
 from planner.policies.given import GivenPolicy, given_graphs
-from planner.policies.graph import Graphs, memoryless_graph
-from planner.policies.policy import Policy, seen_by_step
+from planner.policies.policy import Policy, random_graphs
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +57,7 @@ def best_response_ascent(
     def climb_all() -> Ascent:
         team, values = responder(model, memory, control), list[float]()
         for start in range(starts):
-            team.start(given if given and start == 0 else _random_graphs(model, rng))
+            team.start(given if given and start == 0 else random_graphs(model, rng))
             settled = _climb(team)
             if team.value > max(values, default=-np.inf):
                 best, best_settled = Policy.of(model, tuple(team.graphs)), settled
@@ -89,10 +88,3 @@ def _climb(team: Responder) -> bool:
             require_running(team.control)
         return True
     return False
-
-
-def _random_graphs(model: Model, rng: np.random.Generator) -> Graphs:
-    return tuple(
-        memoryless_graph([rng.integers(actions, size=seen) for seen in seen_by_step(model, m)], actions)
-        for m, actions in enumerate(model.action_counts)
-    )

@@ -6,7 +6,7 @@ import numpy as np
 
 from instances.errors import InputError
 from instances.models.base import Agent, Model
-from planner.policies.graph import Graphs, stochastic_graph
+from planner.policies.graph import Graphs, memoryless_graph, stochastic_graph
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,3 +71,11 @@ def seen_by_step(model: Model, agent: int) -> list[int]:
     """How many observations the agent's layer has at each step."""
     count = len(model.agents[agent].observations)
     return [count if model.observes_first else 1] + [count] * (model.horizon - 1)
+
+
+def random_graphs(model: Model, rng: np.random.Generator) -> Graphs:
+    """A deterministic memoryless policy, drawn uniformly."""
+    return tuple(
+        memoryless_graph([rng.integers(actions, size=seen) for seen in seen_by_step(model, agent)], actions)
+        for agent, actions in enumerate(model.action_counts)
+    )

@@ -13,18 +13,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-import numpy as np
-
 from estimation.episodes import Episodes
-from instances.models.base import Model
 from planner.learning.local.comparison import Comparison, RunningMean
 from planner.learning.local.responses import Responses, centre_of, replaced
 from planner.learning.local.stakes import Stakes
 from planner.learning.pacing import largest_batch
 from planner.learning.protocol import Conclusion, Decision, Play, Scratch, StandIns, Task
 from planner.policies.given import GivenPolicy, given_graphs
-from planner.policies.graph import Graph, Graphs, memoryless_graph
-from planner.policies.policy import seen_by_step
+from planner.policies.graph import Graph, Graphs
+from planner.policies.policy import random_graphs
 
 Stage: TypeAlias = Literal["fit", "respond", "compare"]
 
@@ -56,14 +53,6 @@ class _Search:
 
 def first_policy(task: Task, start: GivenPolicy | None) -> Graphs:
     return random_graphs(task.shape, task.rng) if start is None else given_graphs(task.shape, start)
-
-
-def random_graphs(shape: Model, rng: np.random.Generator) -> Graphs:
-    """A deterministic memoryless policy, drawn uniformly."""
-    return tuple(
-        memoryless_graph([rng.integers(actions, size=seen) for seen in seen_by_step(shape, agent)], actions)
-        for agent, actions in enumerate(shape.action_counts)
-    )
 
 
 class NashAscent:
