@@ -46,7 +46,7 @@ def test_bad_output_paths_are_caught_early_and_late(tmp_path, name, cause):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("cut.gz", gzip.compress(b"[1, 2, 3]")[:-6], "cannot read"),
+        ("cut.gz", gzip.compress(b"[1, 2, 3]", mtime=0)[:-6], "cannot read"),
         ("plain.gz", b"[1]", "Not a gzipped file"),
         ("deep.json", b"[" * 100_000, "not valid JSON"),
         ("latin.json", b'"\xe9"', "not valid JSON"),
