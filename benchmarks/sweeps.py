@@ -1,6 +1,7 @@
 """One worker against two on the same sweep, as whole `decplan sweep` processes."""
 
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tabulate import tabulate
@@ -29,11 +30,15 @@ def main() -> None:
         one, first_table = timed(Path(folder), "one", description, 1)
         two, second_table = timed(Path(folder), "two", description, 2)
         again, _ = timed(Path(folder), "two", description, 2)
+        # Virtual cores may share hardware, so two unrelated sweeps show what the machine itself can give.
+        with ThreadPoolExecutor(2) as pool:
+            side_by_side = max(pool.map(lambda name: timed(Path(folder), name, description, 1)[0], ("left", "right")))
     row = {
         "runs": first_table.count(b"\n") - 1,
         "one worker, s": one,
         "two workers, s": two,
         "gain": f"{one / two:.2f}x",
+        "the machine's own gain": f"{2 * one / side_by_side:.2f}x",
         "same table": "yes" if first_table == second_table else "NO",
         "again, all finished, s": again,
     }
