@@ -184,6 +184,12 @@ def load(numbers: Floats, addresses: Ints, sizes: Ints, work: Floats) -> None:
 
 
 @compiled
+def _offset_starts(first: int, batch: int, rows: int, inner: int) -> tuple[int, int, int]:
+    """Where a product's offsets begin for the left rows, the left inner axis and the right inner axis."""
+    return first + batch, first + batch + rows, first + 2 * batch + rows + inner
+
+
+@compiled
 def forward(products: Ints, offsets: Ints, work: Floats) -> int:
     """Run the products, and return where in `work` the result starts."""
     for p in range(len(products)):
@@ -192,9 +198,7 @@ def forward(products: Ints, offsets: Ints, work: Floats) -> int:
         if columns >= _VECTOR_WIDTH and rows > 1:
             _wide_product(products[p], offsets, work)
             continue
-        left_rows = products[p, _OFFSETS] + batch
-        left_inner = left_rows + rows
-        right_inner = left_inner + inner + batch
+        left_rows, left_inner, right_inner = _offset_starts(products[p, _OFFSETS], batch, rows, inner)
         right_columns, at = right_inner + inner, products[p, _RESULT]
         for b in range(batch):
             left = products[p, _LEFT] + offsets[left_rows - batch + b]
@@ -217,9 +221,7 @@ def forward(products: Ints, offsets: Ints, work: Floats) -> int:
 def _wide_product(product: Ints, offsets: Ints, work: Floats) -> None:
     """The same product with the right operand copied into rows, which lets the compiler use vector instructions."""
     batch, rows, inner, columns = product[_BATCH], product[_ROWS], product[_INNER], product[_COLUMNS]
-    left_rows = product[_OFFSETS] + batch
-    left_inner = left_rows + rows
-    right_inner = left_inner + inner + batch
+    left_rows, left_inner, right_inner = _offset_starts(product[_OFFSETS], batch, rows, inner)
     packed = np.empty((inner, columns))
     for b in range(batch):
         right = product[_RIGHT] + offsets[right_inner - batch + b]
@@ -248,9 +250,7 @@ def backward(products: Ints, offsets: Ints, work: Floats, slopes: Floats) -> Non
     for p in range(len(products) - 1, -1, -1):
         batch, rows = products[p, _BATCH], products[p, _ROWS]
         inner, columns = products[p, _INNER], products[p, _COLUMNS]
-        left_rows = products[p, _OFFSETS] + batch
-        left_inner = left_rows + rows
-        right_inner = left_inner + inner + batch
+        left_rows, left_inner, right_inner = _offset_starts(products[p, _OFFSETS], batch, rows, inner)
         right_columns, at = right_inner + inner, products[p, _RESULT]
         for b in range(batch):
             left = products[p, _LEFT] + offsets[left_rows - batch + b]
