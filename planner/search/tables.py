@@ -51,7 +51,7 @@ def tables_of(process: Process) -> Tables:
     last_states = len(process.steps[-1].reward)
     successors = [step.transition.indices.reshape(-1, joint_actions) for step in process.distinct_steps[1:]]
     successors.insert(0, np.zeros((last_states, joint_actions), dtype=np.int32))
-    successor_starts = _starts([np.array([len(block) for block in successors])])
+    successor_starts = starts_of([len(block) for block in successors])
     numbers = {step: number for number, step in enumerate(blocks)}
     used = np.array([numbers[step] for step in process.steps])
     counts = np.array(process.action_counts, dtype=np.int64)
@@ -60,12 +60,12 @@ def tables_of(process: Process) -> Tables:
         steps=np.column_stack([layout[used], successor_starts[np.roll(used, -1)]]).view(_STEP).ravel(),
         reward=np.concatenate([step.reward for step in blocks]),
         successor=np.concatenate(successors, dtype=np.uint32, casting="unsafe"),
-        entry_starts=_starts(parts.entry_counts),
+        entry_starts=starts_of(np.concatenate(parts.entry_counts)),
         entry_outcome=np.concatenate(parts.entry_outcome, dtype=np.uint32, casting="unsafe"),
         entry_probability=np.concatenate(parts.entry_probability),
         outcome_state=np.concatenate(parts.outcome_state, dtype=np.int64),
         outcome_signal=np.concatenate(parts.outcome_signal, dtype=np.int64),
-        signal_starts=_starts(parts.signal_sizes),
+        signal_starts=starts_of(np.concatenate(parts.signal_sizes)),
         signal_observations=np.concatenate(parts.signal_observations, dtype=np.int64),
         action_counts=counts,
         action_strides=joint_actions // counts.cumprod(),
@@ -100,8 +100,9 @@ def _block(step: Step) -> _Block:
     )
 
 
-def _starts(counts: Any) -> Ints:
-    return np.concatenate([[0], *counts], dtype=np.int64).cumsum()
+def starts_of(counts: Ints | list[int]) -> Ints:
+    """Where each run of these lengths begins, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(counts)], dtype=np.int64)
 
 
 @inner

@@ -14,6 +14,7 @@ from instances.limits import MAX_TABLE_ENTRIES, require_within
 from planner.core.fingerprints import leading_digits, with_entry
 from planner.core.kernels import compiled
 from planner.core.process import Process, Step
+from planner.search.tables import starts_of
 
 
 class Cases(NamedTuple):
@@ -49,16 +50,16 @@ def cases_of(process: Process) -> Cases:
     require_within("entries of the graph of cases", entries, 2 * MAX_TABLE_ENTRIES, "reduce the horizon")
     built = {step: _step_cases(step) for step in process.distinct_steps}
     parts = [built[step] for step in steps]
-    state_starts = _starts([len(step.reward) for step in steps])
-    first_cases = _starts([len(part.belief_counts) for part in parts])
+    state_starts = starts_of([len(step.reward) for step in steps])
+    first_cases = starts_of([len(part.belief_counts) for part in parts])
     return Cases(
-        _starts([len(part.case_counts) for part in parts]),
+        starts_of([len(part.case_counts) for part in parts]),
         state_starts,
-        _starts(np.concatenate([part.case_counts for part in parts])),
-        _starts(np.concatenate([part.belief_counts for part in parts])),
+        starts_of(np.concatenate([part.case_counts for part in parts])),
+        starts_of(np.concatenate([part.belief_counts for part in parts])),
         _indices([part.belief_states + first for part, first in zip(parts, state_starts, strict=False)]),
         np.concatenate([part.beliefs for part in parts]),
-        _starts(
+        starts_of(
             np.concatenate(
                 [*(part.move_counts for part in parts[1:]), np.zeros(steps[-1].reward.size, int), parts[0].move_counts]
             )
@@ -67,10 +68,6 @@ def cases_of(process: Process) -> Cases:
         np.concatenate([*(process.discount * part.moves for part in parts[1:]), parts[0].moves]),
         np.concatenate([step.reward for step in steps], dtype=np.float64),
     )
-
-
-def _starts(counts: Ints | list[int]) -> Ints:
-    return np.concatenate([[0], np.cumsum(counts)], dtype=np.int64)
 
 
 def _indices(parts: list[Ints]) -> Ints:
@@ -89,10 +86,10 @@ def _step_cases(step: Step) -> _StepCases:
     sizes, moves = np.diff(firsts, append=len(keys)), np.add.reduceat(chances, firsts)
     beliefs = chances / np.repeat(moves, sizes)
     rows, seen = np.divmod(keys[firsts], count)
-    alike = _first_alike(_starts(sizes), outcomes, beliefs)
+    alike = _first_alike(starts_of(sizes), outcomes, beliefs)
     chosen, cases = np.unique(seen * len(alike) + alike, return_inverse=True)
     chosen %= len(alike)
-    entries = np.arange(sizes[chosen].sum()) + np.repeat(firsts[chosen] - _starts(sizes[chosen])[:-1], sizes[chosen])
+    entries = np.arange(sizes[chosen].sum()) + np.repeat(firsts[chosen] - starts_of(sizes[chosen])[:-1], sizes[chosen])
     return _StepCases(
         case_counts=np.bincount(seen[chosen], minlength=count),
         belief_counts=sizes[chosen],
@@ -127,7 +124,7 @@ def delayed(process: Process) -> Process:
     for before, step in dict.fromkeys(pairs):
         part = built[step]
         count = len(part.belief_counts)
-        arrival = csr_array((part.moves, part.move_cases, _starts(part.move_counts)), (len(part.move_counts), count))
+        arrival = csr_array((part.moves, part.move_cases, starts_of(part.move_counts)), (len(part.move_counts), count))
         earlier = kron(_belief_matrix(built[before], before), eye_array(actions)) if before else eye_array(1)
         seen = np.repeat(np.arange(len(part.case_counts)), part.case_counts)[:, None]
         reward = _belief_matrix(part, step) @ step.reward
@@ -137,4 +134,4 @@ def delayed(process: Process) -> Process:
 
 def _belief_matrix(part: _StepCases, step: Step) -> csr_array:
     shape = (len(part.belief_counts), len(step.reward))
-    return csr_array((part.beliefs, part.belief_states, _starts(part.belief_counts)), shape)
+    return csr_array((part.beliefs, part.belief_states, starts_of(part.belief_counts)), shape)

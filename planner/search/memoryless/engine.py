@@ -15,7 +15,7 @@ from planner.search.memoryless.descent import descend
 from planner.search.memoryless.games import empty_games
 from planner.search.memoryless.state import DONE, START, empty_search
 from planner.search.memoryless.sweeps import improve, play_step
-from planner.search.tables import tables_of
+from planner.search.tables import starts_of, tables_of
 
 _RELATIVE_GAP = 1e-8
 _FIRST_SLICE, _LONGEST_SLICE = 2**13, 2**21
@@ -32,7 +32,7 @@ class MemorylessSearch:
         self._process, self._control = process, control
         self._tables = tables = tables_of(process)
         widths = np.max([step.observation_counts for step in process.distinct_steps], axis=0)
-        self._labels = np.concatenate([[0], widths.cumsum()])
+        self._labels = starts_of(widths)
         self._games = empty_games(tables, self._labels)
         self._state = state = empty_search(tables, self._games.order.shape[1], int(self._labels[-1]))
         self._memo = empty_memo(_FIRST_SLICE // 4)
