@@ -1,13 +1,14 @@
 """One worker against two on the same sweep, as whole `decplan sweep` processes."""
 
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import median
 
 from tabulate import tabulate
 
 from benchmarks.processes import DECPLAN, measured
 
+PAIRS = 5
 SWEEP = """
 models = ["chain", "ring", "trap"]
 algorithms = ["factored-global", "epsilon-greedy"]
@@ -24,22 +25,22 @@ def timed(folder: Path, name: str, description: str, workers: int) -> tuple[floa
 
 
 def main() -> None:
-    description = SWEEP.format(seeds=6, episodes=10_000)
-    with tempfile.TemporaryDirectory() as folder:
-        timed(Path(folder), "compile", SWEEP.format(seeds=1, episodes=50), 1)
-        one, first_table = timed(Path(folder), "one", description, 1)
-        two, second_table = timed(Path(folder), "two", description, 2)
-        again, _ = timed(Path(folder), "two", description, 2)
-        # Virtual cores may share hardware, so two unrelated sweeps show what the machine itself can give.
-        with ThreadPoolExecutor(2) as pool:
-            side_by_side = max(pool.map(lambda name: timed(Path(folder), name, description, 1)[0], ("left", "right")))
+    description, pairs = SWEEP.format(seeds=6, episodes=10_000), []
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        timed(folder, "compile", SWEEP.format(seeds=1, episodes=50), 1)
+        # In turn, so that a slow spell of the machine falls on both.
+        for turn in range(PAIRS):
+            pairs.append([timed(folder, f"{turn}-{workers}", description, workers) for workers in (1, 2)])
+        again, _ = timed(folder, "0-2", description, 2)
+    ones, twos = ([seconds for seconds, _ in side] for side in zip(*pairs, strict=True))
+    gains, tables = [one / two for one, two in zip(ones, twos, strict=True)], {t for pair in pairs for _, t in pair}
     row = {
-        "runs": first_table.count(b"\n") - 1,
-        "one worker, s": one,
-        "two workers, s": two,
-        "gain": f"{one / two:.2f}x",
-        "the machine's own gain": f"{2 * one / side_by_side:.2f}x",
-        "same table": "yes" if first_table == second_table else "NO",
+        "one worker, s": median(ones),
+        "two workers, s": median(twos),
+        "gain": f"{median(gains):.2f}x",
+        "range of gains": f"{min(gains):.2f} to {max(gains):.2f}",
+        "same table": "yes" if len(tables) == 1 else "NO",
         "again, all finished, s": again,
     }
     print(tabulate([row], "keys", tablefmt="github", floatfmt=".1f"))

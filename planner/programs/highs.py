@@ -13,7 +13,8 @@ from planner.programs.solution import GAP, Listener, Request, Solution
 # By default HiGHS calls a gap of 1e-4 optimal and drops coefficients under 1e-9.
 _OPTIONS: Mapping[str, Any] = {
     "output_flag": False,
-    "parallel": "off",
+    # Its idle threads spin, which slows this one and takes a core from other runs.
+    "threads": 1,
     "mip_rel_gap": GAP,
     "mip_abs_gap": GAP,
     "small_matrix_value": 1e-12,
@@ -33,7 +34,10 @@ def solve_with_highs(request: Request, listener: Listener) -> Solution:
         given = np.flatnonzero(~np.isnan(request.start))
         highs.setSolution(len(given), given.astype(np.int32), request.start[given])
     _follow(highs, listener, bool(program.binary.any()))
+    # HiGHS refuses a number of threads other than that of the caller's last solve, or of ours.
+    highs.resetGlobalScheduler(True)
     highs.run()
+    highs.resetGlobalScheduler(True)
     return _solution(highs, program)
 
 

@@ -1,6 +1,7 @@
 import itertools
 import math
 
+import highspy
 import numpy as np
 import pytest
 from hypothesis import given
@@ -71,3 +72,17 @@ def test_a_large_program_is_solved_apart_and_heeds_the_memory_limit(monkeypatch)
     control = Control(memory_limit=0.005)
     assert not solve_program(knapsacks(0, 200, 20)[0], control).finished
     assert control.reason == "memory_limit"
+
+
+def test_a_solve_gets_along_with_the_callers_own_highs():
+    def callers_solve():
+        highs = highspy.Highs()
+        highs.silent()
+        highs.setOptionValue("threads", 3)
+        highs.maximize(highs.addBinary())
+        return highs.getModelStatus()
+
+    highspy.Highs.resetGlobalScheduler(True)
+    assert callers_solve() == highspy.HighsModelStatus.kOptimal
+    assert solve_program(knapsacks(0, 7)[0]).finished
+    assert callers_solve() == highspy.HighsModelStatus.kOptimal
