@@ -106,6 +106,14 @@ class Sequences:
         _count(counts, moves, emits, seen, *self.layout[-3:])
         return Sequences(shape, episodes, self.nodes, self.weights, counts)
 
+    def since(self, earlier: "Sequences") -> "Sequences":
+        """The episodes by which `earlier` was extended to these. Prefixes that only it had stay, with no weight."""
+        weights = self.weights.copy()
+        weights[: len(earlier.weights)] -= earlier.weights
+        return Sequences(
+            self.shape, self.episodes - earlier.episodes, self.nodes, weights, self.counts - earlier.counts
+        )
+
     @cached_property
     def layout(self) -> tuple[Ints, Floats, Floats, int, int, int]:
         """What the compiled likelihood takes after the parameters."""

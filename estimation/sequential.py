@@ -1,9 +1,6 @@
 """Fits a chain as its episodes arrive, and keeps the anytime-valid confidence set.
 
-Each episode is scored by a fit to earlier episodes only. Under the true parameters, the product of
-those scores over the true likelihood is a nonnegative martingale with mean 1, so by Ville's inequality
-it ever reaches 1/delta with probability at most delta. That holds for any policy that sees no hidden
-state, and however poor the fits are; better fits only make the set smaller. EM is the bottleneck.
+Each episode is scored by a fit to earlier episodes only, so better fits make the set smaller. EM is the bottleneck.
 """
 
 import math
@@ -11,6 +8,7 @@ import math
 import numpy as np
 
 from estimation.chain import ChainShape
+from estimation.evidence import Evidence
 from estimation.likelihood import log_likelihood
 from estimation.likelihood_set import LikelihoodSet
 from estimation.mle import climb
@@ -25,8 +23,6 @@ _LABEL_COUNT = 2.0
 _GROWTH = 0.15
 _RESTART_GROWTH = 2.0
 _PASSES, _GAIN, _CONE_STEPS = 30, 0.02, 3
-# The threshold stays this far under the fit's log-likelihood, so that the set is never empty.
-_LEAST_BETA = 0.5
 
 
 class SequentialFit:
@@ -53,8 +49,9 @@ class SequentialFit:
         self._rng = rng
         self.prior = _PSEUDO_COUNT * shape.allowed + _LABEL_COUNT * shape.labelling
         self.theta = shape.random(rng, alpha) if alpha else shape.normalised(self.prior)
-        # Up to the last refit: the episodes, their summed scores, and their log-likelihood under `theta`.
-        self._fitted, self._scored, self._likelihood = 0, 0.0, 0.0
+        # Up to the last refit: the episodes, and their log-likelihood under `theta`.
+        self._fitted, self._likelihood = 0, 0.0
+        self._evidence = Evidence(self.data)
         self._restart_at = 16.0
 
     def observe(self, steps: Steps) -> None:
@@ -71,7 +68,7 @@ class SequentialFit:
         """Score the episodes since the last refit, then fit to all of them."""
         if self._fitted == self.data.episodes:
             return
-        self._scored += log_likelihood(self.data, self.theta) - self._likelihood
+        self._evidence.add(self.data, log_likelihood(self.data, self.theta) - self._likelihood)
         self._fitted = self.data.episodes
         starts = [self.theta]
         if self._fitted >= self._restart_at and not self.shape.concave:
@@ -86,6 +83,6 @@ class SequentialFit:
 
     def confidence_set(self) -> LikelihoodSet:
         self.refit()
-        level = self._scored + math.log(self.delta) if self.beta is None else self._likelihood - self.beta
-        threshold = min(level, self._likelihood - _LEAST_BETA) if self.beta is None else level
-        return LikelihoodSet(self.data, threshold, self.theta, self.alpha)
+        if self.beta is None:
+            return self._evidence.confidence_set(self.theta, self.delta, self.alpha)
+        return LikelihoodSet(self.data, self._likelihood - self.beta, self.theta, self.alpha)

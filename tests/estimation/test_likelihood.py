@@ -46,6 +46,8 @@ def test_likelihood_and_gradient_match_enumeration(seed, states, observations, h
     data = Sequences.of(shape, steps.part(0, 5)).extended(steps.part(5, 12))
     value, gradient = likelihood_gradient(data, theta)
     assert value == pytest.approx(by_enumeration(shape, theta, steps), abs=1e-10)
+    later = data.since(Sequences.of(shape, steps.part(0, 5)))
+    assert log_likelihood(later, theta) == pytest.approx(by_enumeration(shape, theta, steps.part(5, 12)), abs=1e-10)
     nudge = 1e-6 * theta * rng.normal(size=shape.size)
     change = by_enumeration(shape, theta + nudge, steps) - by_enumeration(shape, theta - nudge, steps)
     assert 2 * gradient @ nudge == pytest.approx(change, abs=1e-11)

@@ -7,6 +7,7 @@ from scipy.optimize import minimize
 
 from estimation.chain import ChainShape
 from estimation.cone import ConeProgram
+from estimation.evidence import Evidence
 from estimation.likelihood import log_likelihood
 from estimation.mle import em_step_program, maximum_likelihood
 from estimation.sequences import Sequences, Steps
@@ -127,6 +128,30 @@ def test_the_anytime_set_covers_throughout_and_a_small_radius_does_not():
     assert sum(covered(seed, beta=2.0) for seed in range(20)) < 10
     members = confidence_set(0, 5000)
     assert members.beta < 60 and not members.contains(BINARY.random(np.random.default_rng(5)))
+
+
+def evidence_of(truth, batches, scorers):
+    """Each batch is scored by its own parameters."""
+    data = Sequences.empty(BINARY)
+    evidence = Evidence(data)
+    for steps, theta in zip(batches, scorers, strict=True):
+        data = data.extended(steps)
+        evidence.add(data, log_likelihood(Sequences.of(BINARY, steps), theta))
+    return evidence.confidence_set(truth, 0.05, None)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_poor_early_scores_are_forgotten_unless_their_episodes_are_needed(seed):
+    rng = np.random.default_rng(seed)
+    truth, poor = BINARY.random(rng, 0.5), BINARY.random(rng, 0.5)
+    early, late = sample(BINARY, truth, rng, 500), sample(BINARY, truth, rng, 5000)
+    members = evidence_of(truth, [early, late], [poor, truth])
+    assert members.data.episodes == 5000
+    assert members.beta == pytest.approx(np.log(64 / 0.05))
+    only_first_input = Steps(*(array[(late.moves == 0).all(axis=1)] for array in late))
+    members = evidence_of(truth, [early, only_first_input], [poor, truth])
+    assert members.data.episodes == 500 + len(only_first_input.moves)
+    assert members.beta > 20
 
 
 def test_thresholds():

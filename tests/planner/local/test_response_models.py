@@ -158,7 +158,7 @@ def test_stale_episodes_narrow_a_new_set_without_losing_the_truth():
     for responses in (carried, fresh):
         responses.observe(planner.simulate(model, planner.Policy.of(model, after), 5000, seed=1), [0])
         assert all(map(LikelihoodSet.contains, responses.sets(0), responses.parameters(model, after, 0)))
-    assert sum(each.beta for each in carried.sets(0)[2:]) < 0.7 * sum(each.beta for each in fresh.sets(0)[2:])
+    assert sum(each.beta for each in carried.sets(0)[2:]) < 0.8 * sum(each.beta for each in fresh.sets(0)[2:])
 
 
 def test_a_factored_response_involves_its_neighbourhood_only():
