@@ -15,7 +15,7 @@ from typing import Literal, TypeAlias
 
 from estimation.episodes import Episodes
 from planner.learning.local.comparison import Comparison, RunningMean
-from planner.learning.local.responses import Responses, centre_of, replaced
+from planner.learning.local.responses import Responses, centre_of, replaced, share_of_delta
 from planner.learning.local.stakes import Stakes
 from planner.learning.pacing import largest_batch
 from planner.learning.protocol import Conclusion, Decision, Play, Scratch, StandIns, Task
@@ -42,10 +42,14 @@ _HEAD_START = 0.25
 
 @dataclass
 class _Search:
-    """One agent's response so far, with the comparison under way and the last one that failed."""
+    """One agent's response so far, with the comparison under way and the last one that failed.
+
+    It has explored for `episodes`, and seen `present` episodes of the present policy.
+    """
 
     batch: int = _FIRST_BATCH
     episodes: int = 0
+    present: int = 0
     settled: bool = False
     proposal: Comparison | None = None
     rejected: Comparison | None = None
@@ -146,15 +150,16 @@ class NashAscent:
 
     def _comparison(self, graph: Graph, stakes: Stakes) -> Comparison:
         self._comparisons += 1
-        settings, count = self.task.settings, self._comparisons
-        gain = RunningMean(stakes.bound, settings.delta / (2 * count * (count + 1)))
+        settings = self.task.settings
+        gain = RunningMean(stakes.bound, settings.delta / 2 * share_of_delta(self._comparisons, len(self._searches)))
         return Comparison(graph, stakes, gain, settings.epsilon)
 
     def _fit(self, play: Play) -> None:
-        # These episodes serve every response at once, so they get a larger share the more there are.
-        batches = [self._searches[agent].batch for agent in self._waiting]
-        for count in self._parts(math.ceil(sum(batches) / math.sqrt(len(batches)))):
-            self._play(play, self.responses.graphs, count, self._unsettled())
+        # These episodes serve k responses at once, so they should total root k times those of one.
+        searches = [self._searches[agent] for agent in self._waiting]
+        lacking = [max(each.episodes + each.batch - each.present / math.sqrt(len(searches)), 0) for each in searches]
+        for count in self._parts(max(math.ceil(math.hypot(*lacking)), _FIRST_BATCH)):
+            self._play_present(play, count)
 
     def _explore(self, play: Play) -> None:
         search = self._searches[self._agent]
@@ -180,7 +185,7 @@ class NashAscent:
                 self._waiting = list(racing)
                 return
             count = min(max(math.ceil(_COMPARISON_GROWTH * leader.gain.count), _FIRST_BATCH), self._most)
-            before = self._play(play, present, count, self._unsettled())
+            before = self._play_present(play, count)
             leader.add(self._play(play, policies[agent], count, [agent]), before)
             if leader.rejected:
                 self._searches[agent].rejected, self._searches[agent].proposal = leader, None
@@ -200,6 +205,11 @@ class NashAscent:
         episodes = self._counted(play)(graphs, count)
         self.responses.observe(episodes, agents)
         return episodes
+
+    def _play_present(self, play: Play, count: int) -> Episodes:
+        for search in self._searches:
+            search.present += count
+        return self._play(play, self.responses.graphs, count, self._unsettled())
 
     def _counted(self, play: Play) -> Play:
         def counted(graphs: Graphs, count: int, stand_ins: StandIns | None = None) -> Episodes:

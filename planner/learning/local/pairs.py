@@ -26,7 +26,7 @@ from planner.core.control import Control
 from planner.core.process import Process, Step, make_step
 from planner.learning.local.chain_value import add_values, joint_rules, rules_of
 from planner.learning.local.pairwise import Group, group_course, group_of, group_reward, pairwise_models
-from planner.learning.local.responses import ResponseLandscape, Responses, feed
+from planner.learning.local.responses import ResponseLandscape, Responses, feed, share_of_delta
 from planner.learning.optimism.ascent import Objective, spans_of
 from planner.learning.protocol import Task
 from planner.policies.graph import Graph, Graphs, memoryless_graph
@@ -82,12 +82,11 @@ class PairResponses(Responses):
         return super().adopt(agent, graph)
 
     def _new_fit(self, group: Group) -> SequentialFit:
-        """The sets made for the k-th policy share 1 / (k (k + 1)) of delta."""
-        task, count = self.task, self._policies
+        task, share = self.task, share_of_delta(self._policies, len(self.graphs))
         if task.settings.alpha and len(group) > 1:
             alpha = task.settings.alpha / math.sqrt(max(task.shape.observation_counts))
             task = dataclasses.replace(task, settings=dataclasses.replace(task.settings, alpha=alpha))
-        return task.new_fit(self._chain(group), self._delta / (count * (count + 1) * len(self._groups)))
+        return task.new_fit(self._chain(group), self._delta * share / len(self._groups))
 
     def _chain(self, group: Group) -> ChainShape:
         shape, per_step = self.task.shape, self.task.settings.per_step

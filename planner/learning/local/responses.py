@@ -13,7 +13,7 @@ import numpy as np
 
 from estimation.episodes import Episodes
 from estimation.likelihood_set import LikelihoodSet
-from estimation.sequences import Sequences, Steps
+from estimation.sequences import Steps
 from estimation.sequential import SequentialFit
 from instances.arrays import Floats
 from instances.models.base import Model
@@ -24,11 +24,16 @@ from planner.learning.protocol import Decision, Play, Task
 from planner.policies.graph import Graph, Graphs, Layer, stochastic_graph
 
 _SCREENED, _SCREENING_SWEEPS, _PROMOTED = 24, 2, 2
-_SAMPLED, _FEW_VISITS = 256, 8
+_FEW_VISITS = 8
 
 
 def replaced(graphs: Graphs, agent: int, graph: Graph) -> Graphs:
     return (*graphs[:agent], graph, *graphs[agent + 1 :])
+
+
+def share_of_delta(number: int, agents: int) -> float:
+    """For the `number`-th of an endless series, from 1, that is likely to be as long as there are agents."""
+    return agents / ((number + agents - 1) * (number + agents))
 
 
 class ResponseLandscape(Landscape):
@@ -146,16 +151,21 @@ class Responses(ABC):
 def feed(fit: SequentialFit, steps: Steps) -> None:
     """Observe, refitting whenever the visits to some cell have doubled.
 
-    A new policy brings many visits to rows that are barely fitted, and each poor score widens the set for good.
+    A new policy brings many visits to rows that are barely fitted, and each poor score widens the set.
+    The sets are valid only if the times of the refits, too, follow from episodes already observed.
     """
-    sample = Sequences.of(fit.shape, steps.part(0, _SAMPLED))
-    rates, done = sample.visits / max(sample.episodes, 1), 0
-    while done < len(steps.moves):
-        room = max(int(((fit.data.visits + _FEW_VISITS) / (rates + 1e-12)).min()), 1)
+    before = fitted = fit.data.visits
+    done, room = 0, 2 * _FEW_VISITS
+    while True:
         fit.observe(steps.part(done, done + room))
         done += room
-        if done < len(steps.moves):
+        if done >= len(steps.moves):
+            return
+        visits = fit.data.visits
+        if (visits > 1.5 * fitted + _FEW_VISITS).any():
             fit.refit()
+            fitted = visits
+        room = int(done * ((visits + _FEW_VISITS) / (visits - before + 1e-6)).min(initial=len(steps.moves)))
 
 
 def centre_of(sets: Sequence[LikelihoodSet]) -> Floats:

@@ -4,7 +4,7 @@ import pytest
 import instances
 import planner
 from planner.learning.local.comparison import Comparison, RunningMean
-from planner.learning.local.responses import replaced
+from planner.learning.local.responses import replaced, share_of_delta
 from planner.learning.local.stakes import Stakes
 from tests.support.oracle import random_graphs
 
@@ -65,3 +65,8 @@ def test_the_samples_of_a_gain_are_unbiased_and_quieter_than_returns(source, ear
     assert gains.mean() == pytest.approx(exact, abs=4 * gains.std() / 200)
     assert np.abs(gains).max() <= stakes.bound
     assert gains.var() < 0.9 * (after.returns - before.returns).var()
+
+
+@pytest.mark.parametrize("agents", [1, 2, 10])
+def test_the_shares_of_delta_approach_the_whole_from_below(agents):
+    assert 0.99 < sum(share_of_delta(number, agents) for number in range(1, 2000)) < 1
