@@ -42,14 +42,16 @@ class Evidence:
         if data.episodes >= due and len(self._starts) <= _LATE_STARTS:
             self._starts.append(_Start(data, self._score, 0.5 / _LATE_STARTS))
 
-    def confidence_set(self, centre: Floats, delta: float, alpha: float | None) -> LikelihoodSet:
+    def confidence_set(
+        self, centre: Floats, delta: float, alpha: float | None, forgettable: float = 0.0
+    ) -> LikelihoodSet:
         """From the start with the least radius for each visit, in the cell that loses most visits by it.
 
         A learner would only have to play a forgotten cell again.
         """
         whole, offers = log_likelihood(self._data, centre), []
         for start in self._starts:
-            kept = self._kept(start.data)
+            kept = self._kept(start.data, _FEW_VISITS + forgettable * self._data.episodes)
             if kept < _LEAST_KEPT:
                 break
             fitted = whole - log_likelihood(start.data, centre)
@@ -58,6 +60,6 @@ class Evidence:
         _, threshold, left_out = min(offers, key=lambda offer: offer[0])
         return LikelihoodSet(self._data.since(left_out), threshold, centre, alpha)
 
-    def _kept(self, left_out: Sequences) -> float:
-        cells = (left_out.visits / (self._data.visits + _FEW_VISITS)).max(initial=0.0)
+    def _kept(self, left_out: Sequences, few: float) -> float:
+        cells = (left_out.visits / (self._data.visits + few)).max(initial=0.0)
         return 1 - max(float(cells), left_out.episodes / (self._data.episodes + _FEW_VISITS))

@@ -81,8 +81,9 @@ class SequentialFit:
         best = int(values[-1] > values[0] + 1.0)
         self.theta, self._likelihood = fits[best], values[best]
 
-    def confidence_set(self) -> LikelihoodSet:
+    def confidence_set(self, forgettable: float = 0.0) -> LikelihoodSet:
+        """It may leave out early episodes, and any visits to a cell that has under the share `forgettable` of all."""
         self.refit()
         if self.beta is None:
-            return self._evidence.confidence_set(self.theta, self.delta, self.alpha)
+            return self._evidence.confidence_set(self.theta, self.delta, self.alpha, forgettable)
         return LikelihoodSet(self.data, self._likelihood - self.beta, self.theta, self.alpha)

@@ -29,7 +29,11 @@ _FIRST_BATCH = 32
 # Larger batches fall out of the processor's cache.
 _CACHED_BATCH = 8192
 # A batch is this share of the response's episodes so far.
-_GROWTH = 0.5
+_GROWTH = 0.3
+# This share of it is played first, and shows whether the rest is needed.
+_PROBE = 0.125
+# A cell with less than this share of the episodes is cheap to play again, so the sets may forget it.
+_FORGETTABLE = 0.02
 # A response is worth comparing once its fitted gain is this share of its optimistic one,
 _STANDS_OUT = 0.25
 # or this many times the rewards' range over the root of its episodes.
@@ -37,7 +41,9 @@ _AFFORDABLE = 3.0
 # A comparison looks at its interval whenever it has grown by this share, and pauses when it has doubled.
 _COMPARISON_GROWTH, _FIRST_PAUSE = 0.2, 2000
 # A round starts with batches of this share of the last round's episodes for one agent.
-_HEAD_START = 0.25
+_HEAD_START = 0.1
+# While comparisons run, the other responses together may explore for this share of their length.
+_MEANWHILE = 0.5
 
 
 @dataclass
@@ -54,6 +60,10 @@ class _Search:
     proposal: Comparison | None = None
     rejected: Comparison | None = None
 
+    @property
+    def planned(self) -> int:
+        return self.episodes + self.batch
+
 
 def first_policy(task: Task, start: GivenPolicy | None) -> Graphs:
     return random_graphs(task.shape, task.rng) if start is None else given_graphs(task.shape, start)
@@ -64,6 +74,7 @@ class NashAscent:
 
     def __init__(self, responses: Responses) -> None:
         self.responses, self.task = responses, responses.task
+        responses.forgettable = _FORGETTABLE
         self._searches = [_Search() for _ in responses.graphs]
         self._waiting: list[int] = []
         self._round, self._comparisons = 1, 0
@@ -78,9 +89,8 @@ class NashAscent:
             return self._respond(self._agent)
         if self._finished():
             return None
-        self._stage = "compare" if self._proposals() else "fit"
-        if self._stage == "fit":
-            self._waiting = self._open()
+        self._waiting = self._due()
+        self._stage = "fit" if self._waiting else "compare"
         program = self._latest["selection"].program if self._latest else None
         return Decision(self.responses.graphs, program=program, details=self._details())
 
@@ -105,8 +115,12 @@ class NashAscent:
     def _unsettled(self) -> list[int]:
         return [m for m, search in enumerate(self._searches) if not search.settled]
 
-    def _open(self) -> list[int]:
-        return [m for m in self._unsettled() if self._searches[m].proposal is None]
+    def _due(self) -> list[int]:
+        """Who may explore. A close comparison takes long, and is moot if another agent has a clear gain."""
+        racing = self._proposals()
+        compared = sum(each.gain.count for each in racing.values()) if racing else math.inf
+        allowance = _MEANWHILE * compared / len(self._searches)
+        return [m for m in self._unsettled() if m not in racing and self._searches[m].planned < allowance]
 
     def _proposals(self) -> dict[int, Comparison]:
         return {m: search.proposal for m, search in enumerate(self._searches) if search.proposal is not None}
@@ -157,18 +171,25 @@ class NashAscent:
     def _fit(self, play: Play) -> None:
         # These episodes serve k responses at once, so they should total root k times those of one.
         searches = [self._searches[agent] for agent in self._waiting]
-        lacking = [max(each.episodes + each.batch - each.present / math.sqrt(len(searches)), 0) for each in searches]
+        lacking = [max(each.planned - each.present / math.sqrt(len(searches)), 0) for each in searches]
         for count in self._parts(max(math.ceil(math.hypot(*lacking)), _FIRST_BATCH)):
             self._play_present(play, count)
 
     def _explore(self, play: Play) -> None:
-        search = self._searches[self._agent]
-        if search.settled or self._proposals():
+        """Play the optimistic response for a batch, or only until the visits to some cell have doubled."""
+        if self._agent not in self._due():
             return
-        for count in self._parts(search.batch):
-            self.responses.explore(self._counted(play), self._agent, self._latest["selection"], count)
-        search.episodes += search.batch
+        search, before = self._searches[self._agent], self.responses.visits(self._agent)
+        probe = math.ceil(_PROBE * search.batch)
+        self._play_response(play, probe)
+        grown = float(((self.responses.visits(self._agent) - before) / (before + _FIRST_BATCH)).max(initial=0.0))
+        self._play_response(play, round(probe / max(grown, probe / search.batch)) - probe)
         search.batch = max(math.ceil(_GROWTH * search.episodes), search.batch)
+
+    def _play_response(self, play: Play, episodes: int) -> None:
+        for count in self._parts(episodes):
+            self.responses.explore(self._counted(play), self._agent, self._latest["selection"], count)
+            self._searches[self._agent].episodes += count
 
     def _compare(self, play: Play) -> None:
         """Keep playing the most promising proposal until that is an accepted one, or all are rejected."""
@@ -196,7 +217,7 @@ class NashAscent:
         for other in {agent, *self.responses.adopt(agent, graph)}:
             batch = max(int(_HEAD_START * self._searches[other].episodes), _FIRST_BATCH)
             self._searches[other] = _Search(batch)
-        self._waiting = self._open()
+        self._waiting = [m for m in self._unsettled() if m not in self._proposals()]
 
     def _parts(self, count: int) -> list[int]:
         return [min(self._most, count - done) for done in range(0, count, self._most)]

@@ -81,6 +81,7 @@ class Responses(ABC):
     """The fits behind every agent's best response to `graphs`, the team's present policy."""
 
     notes: tuple[str, ...] = ()
+    forgettable = 0.0
 
     def __init__(self, task: Task, graphs: Graphs) -> None:
         self.task, self.graphs = task, graphs
@@ -125,7 +126,10 @@ class Responses(ABC):
         return any(fit.shape.per_step for agent in range(len(self.graphs)) for fit in self.fits(agent))
 
     def sets(self, agent: int) -> list[LikelihoodSet]:
-        return [fit.confidence_set() for fit in self.fits(agent)]
+        return [fit.confidence_set(self.forgettable) for fit in self.fits(agent)]
+
+    def visits(self, agent: int) -> Floats:
+        return np.concatenate([fit.data.visits for fit in self.fits(agent)], axis=None)
 
     def select(self, landscape: ResponseLandscape, around: Graph) -> Selection:
         """The optimistic response, searched for also among the single changes to the policy `around`."""

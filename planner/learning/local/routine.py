@@ -11,10 +11,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from estimation.episodes import Episodes
-from instances.arrays import Floats
 from instances.errors import InputError
 from instances.models.base import Model
 from instances.models.factored import FactoredModel
@@ -71,7 +68,7 @@ class BestResponse:
             self._episodes += count
             self.responses.explore(play, self._agent, chosen, count)
 
-        pace(advance, self._visits, self._episodes, self.responses.task.shape)
+        pace(advance, lambda: self.responses.visits(self._agent), self._episodes, self.responses.task.shape)
 
     def conclude(self) -> Conclusion:
         responses = self.responses
@@ -86,9 +83,6 @@ class BestResponse:
         for m in outsiders if self._replay else ():
             rules = episodes.actions[-1, :, m, None].repeat(shape.observation_counts[m], axis=1)
             self._replayed[m] = memoryless_graph(rules, shape.action_counts[m])
-
-    def _visits(self) -> Floats:
-        return np.concatenate([fit.data.visits for fit in self.responses.fits(self._agent)], axis=None)
 
 
 def learn_response(
