@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.stats import sem
 from tabulate import tabulate
 
 import instances
@@ -33,7 +34,8 @@ from planner.learning.teams.flat import FlatMLE
 from planner.policies.graph import Graph, Graphs, memoryless_graph
 from planner.policies.policy import random_graphs
 
-RUNS, FLAT_RUNS = 40, 4
+# A few close cases make up much of a crew's mean episodes, so its growth needs more runs.
+RUNS, CREW_RUNS, FLAT_RUNS = 40, 80, 4
 EPSILON = 0.05
 BUDGET = 20_000_000
 FILES = Path(__file__).resolve().parents[2] / "shared" / "models" / "dpomdp"
@@ -129,13 +131,20 @@ def summary(found: list[Outcome], goal: float = EPSILON) -> Row:
     }
 
 
+def exponent(small: Floats, large: Floats, factor: float) -> str:
+    """With its standard error, by the delta method."""
+    error = np.hypot(*(sem(each) / each.mean() for each in (small, large)))
+    return f"n^{np.log(large.mean() / small.mean()) / np.log(factor):.2f} ± {error / np.log(factor):.2f}"
+
+
 def team_rows(family: str, sizes: Sequence[int], learner: Any = None, runs: int = RUNS) -> Iterator[Row]:
     """`growth` is the exponent of the mean episodes in the number of agents, from the first size."""
-    learner, means = learner or ALGORITHMS[LEARNERS[family]].factory(), []
+    learner, first = learner or ALGORITHMS[LEARNERS[family]].factory(), None
     for agents in sizes:
         found = outcomes(f"{family}:agents={agents}", learner, runs=runs)
-        means.append(np.mean([each.episodes for each in found]))
-        growth = f"n^{np.log(means[-1] / means[0]) / np.log(agents / sizes[0]):.2f}" if len(means) > 1 else ""
+        episodes = np.array([each.episodes for each in found], dtype=float)
+        growth = "" if first is None else exponent(first, episodes, agents / sizes[0])
+        first = episodes if first is None else first
         yield {"team": family, "agents": agents, **summary(found), "growth": growth}
 
 
@@ -172,7 +181,7 @@ def flat_rows() -> Iterator[Row]:
 
 PARTS = {
     "factored": lambda: team_rows("chain", (2, 3, 4, 8)),
-    "crew": lambda: team_rows("crew", (2, 4, 8)),
+    "crew": lambda: team_rows("crew", (2, 4, 8), runs=CREW_RUNS),
     "flat": flat_rows,
     "files": file_rows,
     "default": default_rows,
