@@ -51,19 +51,20 @@ def compacted(graph: Graph) -> Graph:
     """The same behaviour without unreachable nodes, and with nodes that act alike merged."""
     reached = [np.zeros(1, dtype=np.intp)]
     for choice, successor in graph[:-1]:
-        reached.append(np.unique(successor[reached[-1]][choice[reached[-1]] > 0]))
+        reached.append(np.bincount(successor[reached[-1]][choice[reached[-1]] > 0]).nonzero()[0])
     layers: list[Layer] = []
     renumbered = np.zeros(int(graph[-1].successor.max()) + 1, dtype=np.int32)
     for layer, nodes in zip(graph[::-1], reached[::-1], strict=True):
         choice = layer.choice[nodes]
         successor = np.where(choice > 0, renumbered[layer.successor[nodes]], 0)
-        classes: dict[bytes, int] = {}
-        keys = (rule.tobytes() + onward.tobytes() for rule, onward in zip(choice, successor, strict=True))
-        merged = np.array([classes.setdefault(key, len(classes)) for key in keys])
-        kept = np.unique(merged, return_index=True)[1]
-        layers.append(Layer(choice[kept], successor[kept]))
         renumbered = np.zeros(len(layer.choice), dtype=np.int32)
-        renumbered[nodes] = merged
+        if len(nodes) > 1:
+            classes: dict[bytes, int] = {}
+            keys = (rule.tobytes() + onward.tobytes() for rule, onward in zip(choice, successor, strict=True))
+            renumbered[nodes] = [classes.setdefault(key, len(classes)) for key in keys]
+            kept = np.unique(renumbered[nodes], return_index=True)[1]
+            choice, successor = choice[kept], successor[kept]
+        layers.append(Layer(choice, successor))
     return tuple(layers[::-1])
 
 

@@ -73,19 +73,23 @@ def listed_graphs(process: Process, store: Store) -> Graphs:
 
 
 def _graph(process: Process, agent: int, edges: Any, actions: Ints) -> Graph:
-    starts = np.searchsorted(edges["step"], np.arange(process.horizon + 1)).tolist()
+    """All steps at once: a node is a distinct (step, source)."""
+    keys = edges["step"].astype(np.int64) * len(actions) + edges["source"]
+    nodes, first, rows = np.unique(keys, return_index=True, return_inverse=True)
+    starts = np.searchsorted(nodes, np.arange(process.horizon + 1) * len(actions))
+    # An observation that cannot occur is treated like the first that can.
+    widest = max(step.observation_counts[agent] for step in process.distinct_steps)
+    targets = np.repeat(edges["target"][first, None], widest, axis=1)
+    targets[rows, edges["seen"]] = edges["target"]
+    following = edges["step"][first, None].astype(np.int64) + 1
+    successors = np.searchsorted(nodes, following * len(actions) + targets) - starts[following]
+    successors[starts[following[:, 0]] == len(nodes)] = 0
+    whole = deterministic_layer(actions[targets], process.action_counts[agent], successors)
     layers: list[Layer] = []
-    following = None
-    for h in reversed(range(process.horizon)):
-        listed, seen = edges[starts[h] : starts[h + 1]], process.steps[h].observation_counts[agent]
-        if not len(listed):  # a last step whose actions do not matter
+    for step, start, end in zip(process.steps, starts, starts[1:], strict=False):
+        seen = step.observation_counts[agent]
+        if start == end:  # a last step whose actions do not matter
             layers.append(deterministic_layer(np.zeros((1, seen), dtype=int), process.action_counts[agent]))
-            continue
-        sources, first, rows = np.unique(listed["source"], return_index=True, return_inverse=True)
-        # An observation that cannot occur is treated like the first that can.
-        targets = np.repeat(listed["target"][first, None], seen, axis=1)
-        targets[rows, listed["seen"]] = listed["target"]
-        successors = None if following is None else np.searchsorted(following, targets)
-        layers.append(deterministic_layer(actions[targets], process.action_counts[agent], successors))
-        following = sources
-    return compacted(tuple(layers[::-1]))
+        else:
+            layers.append(Layer(whole.choice[start:end, :seen], whole.successor[start:end, :seen]))
+    return compacted(tuple(layers))
