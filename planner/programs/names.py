@@ -8,12 +8,14 @@ import numpy as np
 
 from planner.programs.program import Block, Vocabulary
 
-_WORD_LENGTH = 24
+_WORD_LENGTH, _WINDOW_LENGTH = 24, 44
 # CBC and PuLP stop at 100 characters, and a repeated name still needs room for its number.
 _NAME_LENGTH = 88
 
 # Under this kind, a vocabulary holds the word for the blank observation of agents who act first.
 BLANK = "blank"
+# The kind of what an agent remembers, which takes several words.
+WINDOW = "window"
 
 
 def names_of(blocks: Sequence[Block], vocabulary: Vocabulary) -> list[str]:
@@ -47,10 +49,10 @@ def _stem(kind: str) -> str:
 
 
 def _legal_words(kind: str, names: Sequence[str]) -> np.ndarray:
-    words = []
+    words, length = [], _WINDOW_LENGTH if _stem(kind) == WINDOW else _WORD_LENGTH
     for number, name in enumerate(names):
         unaccented = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
-        word = re.sub("[^A-Za-z0-9]+", "_", unaccented).strip("_")[:_WORD_LENGTH] or str(number)
+        word = re.sub("[^A-Za-z0-9]+", "_", unaccented).strip("_")[:length] or str(number)
         words.append(_stem(kind) + word if word.isdecimal() else word)
     return np.array(_made_unique(words, "__"), dtype=object)
 

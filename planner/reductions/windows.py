@@ -28,9 +28,9 @@ class _Window:
     """One agent at one step. A node is a row of the previous step's `kept` and the action taken."""
 
     view_of: Ints  # [node, o]; 0 where the pair cannot occur
-    current: Ints  # [view]: its observation
+    views: Ints  # [view, position]: observations and actions in turn, oldest first
     kept_of: Ints  # [view]
-    kept: Ints  # [row, position]: observations and actions in turn, oldest first
+    kept: Ints  # [row, position]: the end of a view
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +49,13 @@ class _Stage:
 
 @dataclass(frozen=True, eq=False)
 class WindowReduction(Reduction):
-    """`project` gives each view the action that a deterministic policy of any memory plays there most often."""
+    """`project` gives each view the action that a deterministic policy of any memory plays there most often.
+
+    `views[m][h][number]` is what that observation of the new process holds.
+    """
 
     project: Callable[[Graphs], Graphs]
+    views: list[list[Ints]]
 
 
 def windowed(process: Process, memory: int) -> Reduction:
@@ -79,7 +83,8 @@ def window_reduction(process: Process, memory: int) -> WindowReduction:
         )
 
     through_windows = Process(tuple(stage.step for stage in stages), process.action_counts, process.discount)
-    return WindowReduction(through_windows, invert, partial(_projected, stages, process.action_counts))
+    views = [[stage.windows[m].views for stage in stages] for m in range(len(process.action_counts))]
+    return WindowReduction(through_windows, invert, partial(_projected, stages, process.action_counts), views)
 
 
 def _projected(stages: list[_Stage], counts: tuple[int, ...], graphs: Graphs) -> Graphs:
@@ -90,10 +95,10 @@ def _projected(stages: list[_Stage], counts: tuple[int, ...], graphs: Graphs) ->
         present = (mass @ step.transition @ step.emission).tocoo()
         for m, window in enumerate(stage.windows):
             views = step.observations[present.col, m]
-            at = (nodes[present.row, m], window.current[views])
+            at = (nodes[present.row, m], window.views[views, -1])
             played.append(graphs[m][h].choice[at].argmax(axis=1))
             following.append(graphs[m][h].successor[*at, played[m]])
-            votes = np.bincount(views * counts[m] + played[m], present.data, len(window.current) * counts[m])
+            votes = np.bincount(views * counts[m] + played[m], present.data, len(window.views) * counts[m])
             rules[m].append(votes.reshape(-1, counts[m]).argmax(axis=1))
         nodes, groups = np.unique(np.stack(following, axis=1), axis=0, return_inverse=True)
         rows = np.ravel_multi_index((step.states[present.col], *played), (len(step.reward), *counts))
@@ -157,7 +162,7 @@ def _window(pairs: Ints, before: _Window | None, actions: int, observations: int
     kept, kept_of = np.unique(symbols[:, max(symbols.shape[1] - length, 0) :], axis=0, return_inverse=True)
     view_of = np.zeros((nodes, observations), dtype=np.intp)
     view_of[node, seen] = np.arange(len(views))
-    return _Window(view_of, seen, kept_of, kept)
+    return _Window(view_of, symbols, kept_of, kept)
 
 
 def _layer(rule: Layer, window: _Window, last: bool) -> Layer:

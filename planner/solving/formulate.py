@@ -1,14 +1,13 @@
 """`planner.formulate`: a model's program, to export or to extend with constraints of one's own."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from typing import Any
 
 from instances.errors import InputError, unknown_name
 from instances.files import FilePath
 from instances.models.base import Model
-from instances.models.decpomdp import DecPOMDP
 from instances.models.factored import FactoredModel
 from planner.core.answer import Memory, checked_memory
 from planner.core.process import Process
@@ -16,11 +15,11 @@ from planner.formulations.memoryless import memoryless_program
 from planner.formulations.sequences import sequence_program
 from planner.formulations.textbook import textbook_program
 from planner.policies.policy import Policy
-from planner.programs.names import BLANK
-from planner.programs.program import Program, Vocabulary
+from planner.programs.program import Program
 from planner.programs.writers import write_program
 from planner.reductions.views import process_of
-from planner.reductions.windows import windowed
+from planner.reductions.windows import window_reduction
+from planner.solving.vocabulary import vocabulary_of, with_windows_spelled
 
 _RULE_FORMS: Mapping[str, Callable[[Process], Program]] = {
     "strong": memoryless_program,
@@ -42,17 +41,22 @@ def formulate(model: Model, memory: Memory = 0, formulation: str | None = None, 
     whole = memory != 0 and window == model.horizon - 1
     default = "marginal" if isinstance(model, FactoredModel) else "sequence" if whole else "strong"
     name = default if formulation is None else formulation.strip().casefold()
-    program = _program(model, window, name)
-    vocabulary = vocabulary_of(model, through_windows=window > 0 and name in _RULE_FORMS)
-    program = dataclasses.replace(program, vocabulary=vocabulary)
+    if window and name in _RULE_FORMS:
+        program = _window_program(model, window, name)
+    else:
+        program = dataclasses.replace(_program(model, window, name), vocabulary=vocabulary_of(model))
     return Formulation(model, memory, name, program.relaxed() if relax else program)
+
+
+def _window_program(model: Model, window: int, name: str) -> Program:
+    reduction = window_reduction(process_of(model), window)
+    program = with_windows_spelled(_RULE_FORMS[name](reduction.process), model, reduction.views)
+    return dataclasses.replace(program, decode=lambda values: reduction.invert(program.graphs(values)))
 
 
 def _program(model: Model, window: int, name: str) -> Program:
     if name in _RULE_FORMS:
-        reduction = windowed(process_of(model), window)
-        program = _RULE_FORMS[name](reduction.process)
-        return dataclasses.replace(program, decode=lambda values: reduction.invert(program.graphs(values)))
+        return _RULE_FORMS[name](process_of(model))
     if name == "sequence":
         if window < model.horizon - 1:
             raise InputError("the sequence form is over whole histories; add --memory full")
@@ -64,19 +68,6 @@ def _program(model: Model, window: int, name: str) -> Program:
     from planner.factored.program import factored_program
 
     return factored_program(model, window)
-
-
-def vocabulary_of(model: Model, through_windows: bool = False) -> Vocabulary:
-    """Windows number their own states and observations, so the model's names do not apply to those."""
-    words: dict[str, Sequence[str]] = {"agent": [agent.name for agent in model.agents]}
-    words |= {f"action{m}": agent.actions for m, agent in enumerate(model.agents)}
-    if not through_windows:
-        words |= {f"observation{m}": agent.observations for m, agent in enumerate(model.agents)}
-        if isinstance(model, DecPOMDP):
-            words["state"] = model.states
-        if not model.observes_first:
-            words[BLANK] = ["start"]
-    return words
 
 
 @dataclasses.dataclass(eq=False)

@@ -25,7 +25,7 @@ from planner.learning.optimism.optimist import optimistic_selection
 from planner.learning.protocol import Conclusion, Decision
 from planner.programs.program import Program
 from planner.programs.solvers import solve_program
-from planner.solving.formulate import vocabulary_of
+from planner.solving.vocabulary import vocabulary_of
 
 # The start is nearly always the optimum, so time spent looking for better ones is lost.
 _HIGHS_OPTIONS: dict[str, Any] = {

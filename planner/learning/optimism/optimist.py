@@ -20,7 +20,7 @@ from planner.learning.optimism.menu import Menu
 from planner.learning.protocol import Task
 from planner.policies.graph import Graphs
 from planner.programs.program import Program
-from planner.solving.formulate import vocabulary_of
+from planner.solving.vocabulary import vocabulary_of
 
 
 @dataclass(frozen=True, eq=False)

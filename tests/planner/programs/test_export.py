@@ -1,4 +1,5 @@
 import gzip
+import itertools
 import re
 import shutil
 import subprocess
@@ -102,10 +103,26 @@ def test_constants_ranges_free_and_unused_columns(read, suffix, sign, tmp_path):
     )
 )
 def test_names_are_legal_and_unique_whatever_the_models_are(names):
-    listing = listing_of(planner.formulate(named_model(names)).program)
-    for written in (listing.columns, listing.rows):
+    plain, windowed = (listing_of(planner.formulate(named_model(names), memory).program) for memory in (0, 1))
+    for written in (plain.columns, plain.rows, windowed.columns):
         assert len(set(written)) == len(written)
         assert all(re.fullmatch(r"[a-z][A-Za-z0-9_.#]{0,99}", name) for name in written)
+
+
+def test_a_windows_binaries_say_what_the_policy_does():
+    model = instances.load("dectiger", horizon=3)
+    formulation = planner.formulate(model, memory=1)
+    graph, agent = formulation.solve().graphs[0], model.agents[0]
+    chosen = [name.split(".") for name, each in formulation.variables.items() if (each.value() or 0) > 0.5]
+    rules = {(name[2], name[4]): name[5] for name in chosen if name[:2] == ["act", "agent0"]}
+    for heard in itertools.product(range(2), repeat=2):
+        node, words = 0, []
+        for step, (layer, seen) in enumerate(zip(graph, (0, *heard), strict=True), 1):
+            words.append(agent.observations[seen].replace("-", "_") if step > 1 else "start")
+            action = layer.choice[node, seen].argmax()
+            played = agent.actions[action].replace("-", "_")
+            assert rules[f"step{step}", "_".join(words[-3:])] == played
+            node, words = layer.successor[node, seen, action], [*words, played]
 
 
 def test_the_command_writes_the_models_own_words(decplan, tmp_path):
