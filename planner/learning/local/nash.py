@@ -174,6 +174,7 @@ class NashAscent:
         lacking = [max(each.planned - each.present / math.sqrt(len(searches)), 0) for each in searches]
         for count in self._parts(max(math.ceil(math.hypot(*lacking)), _FIRST_BATCH)):
             self._play_present(play, count)
+        self.responses.survey(self._counted(play))
 
     def _explore(self, play: Play) -> None:
         """Play the optimistic response for a batch, or only until the visits to some cell have doubled."""

@@ -109,6 +109,9 @@ class Responses(ABC):
     def explore(self, play: Play, agent: int, chosen: Selection, count: int) -> None:
         self.observe(play(chosen.graphs, count), [agent])
 
+    def survey(self, play: Play) -> None:  # noqa: B027
+        """Play whatever the fits need beside the present policy and the responses."""
+
     def outsiders(self, agent: int) -> list[int]:
         """The agents who bear on this one's response and are beyond its influence."""
         return []

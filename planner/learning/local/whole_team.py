@@ -22,8 +22,13 @@ from planner.learning.local.chain_value import add_values, joint_rules, rules_of
 from planner.learning.local.responses import ResponseLandscape, Responses, feed
 from planner.learning.local.team_chain import TeamChain
 from planner.learning.optimism.ascent import Objective
-from planner.learning.protocol import Task
+from planner.learning.pacing import largest_batch
+from planner.learning.protocol import Play, Task
 from planner.policies.graph import Graph, Graphs
+from planner.policies.policy import Policy
+
+# The share of all episodes in which everyone plays at random, unless it is short by only a few.
+_SURVEYED, _FEW_EPISODES = 0.2, 16
 
 
 class WholeTeamResponses(Responses):
@@ -39,6 +44,7 @@ class WholeTeamResponses(Responses):
         assert isinstance(task.shape, DecPOMDP)
         self.layout = TeamChain(task.shape, task.settings.per_step)
         self._fit = task.new_fit(self.layout.chain, delta)
+        self._surveyed = 0
 
     def fits(self, agent: int) -> list[SequentialFit]:
         return [self._fit]
@@ -51,6 +57,14 @@ class WholeTeamResponses(Responses):
 
     def observe(self, episodes: Episodes, agents: Sequence[int]) -> None:
         feed(self._fit, self.layout.steps(episodes))
+
+    def survey(self, play: Play) -> None:
+        """Random play reaches every row. The optimistic search is local, and overlooks some unplayed ones."""
+        shape = self.task.shape
+        while (lacking := int(_SURVEYED * self._fit.data.episodes) - self._surveyed) > _FEW_EPISODES:
+            count = min(lacking, largest_batch(shape))
+            self.observe(play(Policy.uniform(shape).graphs, count), ())
+            self._surveyed += count
 
     def model(self) -> DecPOMDP:
         return self.layout.model(self._fit.theta)

@@ -9,6 +9,7 @@ import planner
 from instances import InputError
 from instances.environments.simulators import environment
 from planner.learning.local.factored import FactoredLocal, FactoredResponses
+from planner.learning.local.memoryless import MemorylessLocal
 from planner.learning.local.nash import NashAscent
 from planner.learning.local.routine import learn_response
 from tests.support.shared import MODELS, needs_shared
@@ -169,3 +170,15 @@ def test_replaying_one_episode_of_the_others_leaves_inputs_unlearned():
     fresh, replayed = (learn_response(model, "uniform", 1, 5000, replay=r, engine="search") for r in (False, True))
     assert fresh.policy_value == pytest.approx(fresh.optimal_value, abs=0.01)
     assert replayed.policy_value < fresh.policy_value - 0.1
+
+
+def test_a_whole_team_model_sees_every_joint_action():
+    made = []
+
+    def learner(task):
+        made.append(MemorylessLocal(task))
+        return made[0]
+
+    planner.learn(instances.load("recycling", horizon=3), learner, 3000, epsilon=0.01, engine="search")
+    (fit,) = made[0].responses.fits(0)
+    assert fit.data.visits.sum(axis=1).min() > 50
