@@ -43,18 +43,18 @@ class Evidence:
             self._starts.append(_Start(data, self._score, 0.5 / _LATE_STARTS))
 
     def confidence_set(
-        self, centre: Floats, delta: float, alpha: float | None, forgettable: float = 0.0
+        self, centre: Floats, likelihood: float, delta: float, alpha: float | None, forgettable: float = 0.0
     ) -> LikelihoodSet:
         """From the start with the least radius for each visit, in the cell that loses most visits by it.
 
-        A learner would only have to play a forgotten cell again.
+        A learner would only have to play a forgotten cell again. `likelihood` is the centre's, over all episodes.
         """
-        whole, offers = log_likelihood(self._data, centre), []
+        offers = []
         for start in self._starts:
             kept = self._kept(start.data, _FEW_VISITS + forgettable * self._data.episodes)
             if kept < _LEAST_KEPT:
                 break
-            fitted = whole - log_likelihood(start.data, centre)
+            fitted = likelihood - log_likelihood(start.data, centre)
             beta = max(fitted - (self._score - start.score) - math.log(start.share * delta), _LEAST_BETA)
             offers.append((beta / kept, fitted - beta, start.data))
         _, threshold, left_out = min(offers, key=lambda offer: offer[0])

@@ -85,5 +85,5 @@ class SequentialFit:
         """It may leave out early episodes, and any visits to a cell that has under the share `forgettable` of all."""
         self.refit()
         if self.beta is None:
-            return self._evidence.confidence_set(self.theta, self.delta, self.alpha, forgettable)
+            return self._evidence.confidence_set(self.theta, self._likelihood, self.delta, self.alpha, forgettable)
         return LikelihoodSet(self.data, self._likelihood - self.beta, self.theta, self.alpha)

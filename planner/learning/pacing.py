@@ -4,10 +4,11 @@ Episodes come in batches, and none may be thrown away, so each batch is sized fr
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from estimation.sequential import SequentialFit
 from instances.arrays import Floats
 from instances.models.base import Model
 
@@ -21,6 +22,10 @@ _BATCH_AGENT_STEPS = 2**22
 
 def largest_batch(shape: Model) -> int:
     return max(_BATCH_AGENT_STEPS // (shape.horizon * len(shape.agents)), 1)
+
+
+def visits_of(fits: Iterable[SequentialFit]) -> Floats:
+    return np.concatenate([fit.data.visits for fit in fits], axis=None)
 
 
 def pace(advance: Callable[[int], object], visits: Callable[[], Floats], episodes: int, shape: Model) -> None:

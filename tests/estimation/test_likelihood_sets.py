@@ -137,7 +137,7 @@ def evidence_of(truth, batches, scorers):
     for steps, theta in zip(batches, scorers, strict=True):
         data = data.extended(steps)
         evidence.add(data, log_likelihood(Sequences.of(BINARY, steps), theta))
-    return evidence.confidence_set(truth, 0.05, None)
+    return evidence.confidence_set(truth, log_likelihood(data, truth), 0.05, None)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -218,7 +218,7 @@ class NashAscent:
         for other in {agent, *self.responses.adopt(agent, graph)}:
             batch = max(int(_HEAD_START * self._searches[other].episodes), _FIRST_BATCH)
             self._searches[other] = _Search(batch)
-        self._waiting = [m for m in self._unsettled() if m not in self._proposals()]
+        self._waiting = [m for m in self._unsettled() if self._searches[m].proposal is None]
 
     def _parts(self, count: int) -> list[int]:
         return [min(self._most, count - done) for done in range(0, count, self._most)]

@@ -20,6 +20,7 @@ from instances.models.base import Model
 from planner.learning.optimism.ascent import Objective, ascend
 from planner.learning.optimism.landscape import Landscape
 from planner.learning.optimism.optimist import Selection, optimistic_selection
+from planner.learning.pacing import visits_of
 from planner.learning.protocol import Decision, Play, Task
 from planner.policies.graph import Graph, Graphs, Layer, stochastic_graph
 
@@ -132,7 +133,7 @@ class Responses(ABC):
         return [fit.confidence_set(self.forgettable) for fit in self.fits(agent)]
 
     def visits(self, agent: int) -> Floats:
-        return np.concatenate([fit.data.visits for fit in self.fits(agent)], axis=None)
+        return visits_of(self.fits(agent))
 
     def select(self, landscape: ResponseLandscape, around: Graph) -> Selection:
         """The optimistic response, searched for also among the single changes to the policy `around`."""
@@ -156,7 +157,7 @@ class Responses(ABC):
 
 
 def feed(fit: SequentialFit, steps: Steps) -> None:
-    """Observe, refitting whenever the visits to some cell have doubled.
+    """Observe, refitting whenever the visits to some cell have grown by half.
 
     A new policy brings many visits to rows that are barely fitted, and each poor score widens the set.
     The sets are valid only if the times of the refits, too, follow from episodes already observed.

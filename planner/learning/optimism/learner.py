@@ -4,8 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from estimation.chain import ChainShape
 from estimation.episodes import Episodes
 from estimation.likelihood_set import LikelihoodSet
@@ -15,7 +13,7 @@ from instances.arrays import Floats
 from instances.models.base import Model
 from planner.learning.optimism.landscape import Landscape
 from planner.learning.optimism.optimist import Selection, greedy_selection, optimistic_selection
-from planner.learning.pacing import pace
+from planner.learning.pacing import pace, visits_of
 from planner.learning.protocol import Conclusion, Decision, Play, Task
 from planner.policies.graph import Graphs
 
@@ -73,7 +71,7 @@ class OptimisticLearner(ABC):
             fit.observe(self.steps(episodes, chain))
 
     def visits(self) -> Floats:
-        return np.concatenate([fit.data.visits for fit in self.fits], axis=None)
+        return visits_of(self.fits)
 
     def conclude(self) -> Conclusion:
         """The best policy of the maximum-likelihood fit, which loses less than a mixture of those played."""
